@@ -1,0 +1,6 @@
+"""`python -m cropload`."""
+
+from cropload.cli.app import main
+
+if __name__ == "__main__":
+    main()
