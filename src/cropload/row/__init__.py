@@ -1,0 +1,1 @@
+"""From film along a row to each fruit once, at its place and on its plant."""
