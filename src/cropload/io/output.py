@@ -1,0 +1,143 @@
+"""An output folder, which belongs to one command and holds the results of one run."""
+
+import json
+import shutil
+import uuid
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
+
+from cropload.core.errors import InputError
+from cropload.io.atomic import write_bytes
+
+RECORD = ".cropload-output"
+_VERSION = 1
+_DRAFT = ".draft-run-"
+
+_Files = dict[str, int | None]  # each result's path in the folder, and its checksum if it is editable
+
+
+def claim_folder(out: Path, command: str) -> None:
+    """Mark `out` as the folder of `command`, for a job that writes in place."""
+    _write_record(out, command, _own_files(out, command))
+
+
+@contextmanager
+def output_folder(
+    out: Path,
+    command: str,
+    results: Collection[str],
+    inputs: Iterable[Path | None] = (),
+    editable: Collection[str] = (),
+) -> Iterator[Path]:
+    """Yield an empty draft folder, whose files replace the last run's if the block succeeds.
+
+    Files that the command did not write are never replaced or removed.
+
+    Args:
+        results: every file or folder name that the command may write.
+        inputs: files that the run reads, none of which may be a result.
+        editable: those of `results` that users correct by hand. A run refuses to replace their edits.
+    """
+    earlier = _own_files(out, command)
+    _refuse_losses(out, command, results, inputs, earlier)
+    for abandoned in out.glob(f"{_DRAFT}*"):
+        shutil.rmtree(abandoned, ignore_errors=True)
+    is_new = not out.exists()
+    draft = out / f"{_DRAFT}{uuid.uuid4().hex}"
+    _write_record(draft, command, {})
+    try:
+        yield draft
+        if not (draft / RECORD).exists():
+            raise InputError(f"Another run is writing to {out}. Give each run its own --out.")
+        _publish(draft, out, command, earlier, editable)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+        if is_new:
+            with suppress(OSError):  # it is left only if it holds something
+                out.rmdir()
+
+
+def result_files(folder: Path) -> list[str]:
+    """The files below `folder` that a command wrote there, as relative paths."""
+    return list(_read_record(folder)[1])
+
+
+def _read_record(out: Path) -> tuple[str | None, _Files]:
+    if not (out / RECORD).is_file():
+        return None, {}
+    try:
+        record = json.loads((out / RECORD).read_bytes())
+        if record["version"] != _VERSION:
+            raise ValueError("unknown version")
+        files = dict(record["files"])
+        if not all(_stays_inside(name) for name in files):
+            raise ValueError("a path leaves the folder")
+        return record["command"], files
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{out / RECORD} cannot be read ({error}). Delete it and run again.") from error
+
+
+def _stays_inside(name: str) -> bool:
+    return not Path(name).anchor and ".." not in Path(name).parts
+
+
+def _write_record(out: Path, command: str, files: _Files) -> None:
+    write_bytes(
+        out / RECORD, json.dumps({"version": _VERSION, "command": command, "files": files}).encode()
+    )
+
+
+def _own_files(out: Path, command: str) -> _Files:
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. --out takes a folder.")
+    owner, files = _read_record(out)
+    if owner not in (None, command):
+        raise InputError(f"{out} holds the results of `cropload {owner}`. Choose another --out.")
+    return files
+
+
+def _refuse_losses(
+    out: Path, command: str, results: Collection[str], inputs: Iterable[Path | None], earlier: _Files
+) -> None:
+    targets = [out.resolve() / name for name in results if (out / name).exists()]
+    for path in filter(None, inputs if targets else ()):
+        if any(map(path.resolve().is_relative_to, targets)):
+            raise InputError(
+                f"{path} is an input, and the results would replace it. Choose another --out."
+            )
+    ours = {PurePosixPath(name).parts[0] for name in earlier}
+    for target in targets:
+        if target.name not in ours and (target.is_file() or any(target.iterdir())):
+            raise InputError(
+                f"{out / target.name} was not written by `cropload {command}`, and would be replaced. "
+                "Move it or choose another --out."
+            )
+    for name, checksum in earlier.items():
+        if checksum is not None and (out / name).exists() and _checksum(out / name) != checksum:
+            raise InputError(
+                f"{out / name} has been edited, and a new run would lose the edits. "
+                "Move it or choose another --out."
+            )
+
+
+def _checksum(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def _publish(draft: Path, out: Path, command: str, earlier: _Files, editable: Collection[str]) -> None:
+    (draft / RECORD).unlink()
+    written = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
+    files = {p.as_posix(): _checksum(draft / p) if p.parts[0] in editable else None for p in written}
+    # Recorded first, so that the next run can clear up after an interruption here.
+    _write_record(out, command, dict.fromkeys(earlier | files))
+    for name in earlier.keys() - files.keys():
+        (out / name).unlink(missing_ok=True)
+        for parent in PurePosixPath(name).parents[:-1]:
+            with suppress(OSError):
+                (out / parent).rmdir()
+    for name in files:
+        (out / name).parent.mkdir(parents=True, exist_ok=True)
+        (draft / name).replace(out / name)
+    _write_record(out, command, files)

@@ -1,0 +1,248 @@
+"""Finding, reading and writing photos."""
+
+import io
+import math
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+import simplejpeg
+from PIL import ExifTags, Image
+
+from cropload.core.columns import Ints, Pixels
+from cropload.core.errors import InputError
+from cropload.core.types import Frame
+from cropload.io.atomic import write_bytes
+from cropload.io.output import RECORD, result_files
+
+MAX_PIXELS = 250_000_000  # the largest phone cameras make 200 million
+_HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
+PHOTO_SUFFIXES = {
+    ".jpg",
+    ".jpeg",
+    ".jfif",
+    ".mpo",
+    ".png",
+    ".tif",
+    ".tiff",
+    ".webp",
+    ".bmp",
+} | _HEIF_SUFFIXES
+_RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"}
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
+_FILM_DIAGONAL_MM = math.hypot(36, 24)
+_TRANSPARENT_GREY = 128
+
+# Pillow's own limit would refuse a 200 MP photo.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+
+
+class PhotoFile(NamedTuple):
+    """A photo's path, and its `name`: the path below the inputs' common folder."""
+
+    path: Path
+    name: str
+
+
+def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
+    """List the given files and the photos below the given folders, each once, in order of name.
+
+    Hidden files are left out, and so are the pictures that cropload drew into an output folder.
+    """
+    given = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (links keep their names)
+    found: dict[str, Path] = {}
+    for path in given:
+        if not path.exists():
+            raise InputError(f"{path} does not exist.")
+        for photo in _photos_below(path, set(), set()) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(photo), photo)
+    if not found:
+        raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {', '.join(map(str, given))}.")
+    common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
+    names = {path: _printable(path.relative_to(common).as_posix()) for path in found.values()}
+    return sorted((PhotoFile(*item) for item in names.items()), key=lambda photo: photo.name)
+
+
+def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterator[Path]:
+    if folder.resolve() in visited:  # a link may lead back up
+        return
+    visited.add(folder.resolve())
+    if (folder / RECORD).exists():  # of all results, only the scenes in images/ are photos
+        drawn = drawn | {
+            folder / name for name in result_files(folder) if not name.startswith("images/")
+        }
+    entries = sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+    developed = {path.stem for path in entries if path.suffix.lower() in PHOTO_SUFFIXES}
+    for path in entries:
+        # A raw file with no JPEG beside it is listed, so that it fails by name.
+        lone_raw = path.suffix.lower() in _RAW_SUFFIXES and path.stem not in developed
+        if path.is_dir():
+            yield from _photos_below(path, visited, drawn)
+        elif (path.suffix.lower() in PHOTO_SUFFIXES or lone_raw) and path not in drawn:
+            yield path
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="backslashreplace")
+
+
+def read_photo(path: str | os.PathLike[str], name: str | None = None) -> Frame:
+    """Read a photo, upright and as 8-bit RGB. Fully transparent pixels become grey.
+
+    Raises:
+        InputError: if the file is unreadable, cut short, or larger than `MAX_PIXELS`.
+    """
+    path = Path(path)
+    with _opened(path) as image:
+        pixels = _decode_jpeg(path) if image.format in ("JPEG", "MPO") and image.mode != "CMYK" else None
+        if pixels is None:
+            pixels = _decode_any(image)
+        orientation = _orientation(image)  # after decoding, which turns a TIFF upright by itself
+        image.close()
+    return Frame(_upright(pixels, orientation), name or _printable(path.name))
+
+
+def photo_size(path: Path) -> tuple[int, int]:
+    """The upright photo's (width, height), from the file's header."""
+    with _opened(path) as image:
+        sideways = image.format != "TIFF" and _orientation(image) >= 5
+        return (image.height, image.width) if sideways else image.size
+
+
+def focal_length_px(path: Path) -> float | None:
+    """The focal length in pixels that the photo's EXIF implies, if any. Cropping makes it wrong."""
+    with _opened(path) as image:
+        tags, size = image.getexif().get_ifd(ExifTags.IFD.Exif), image.size
+
+    def number(tag: ExifTags.Base) -> float:
+        try:
+            return float(tags[tag]) or math.nan
+        except (KeyError, TypeError, ValueError):
+            return math.nan
+
+    tag = ExifTags.Base
+    mm_per_unit = {3.0: 10.0, 4.0: 1.0}.get(number(tag.FocalPlaneResolutionUnit), 25.4)
+    resized = max(size) / max(number(tag.ExifImageWidth), number(tag.ExifImageHeight))
+    by_film = focal_35mm_to_px(number(tag.FocalLengthIn35mmFilm), size)
+    by_sensor = number(tag.FocalLength) * number(tag.FocalPlaneXResolution) / mm_per_unit * resized
+    return next((focal for focal in (by_film, by_sensor) if 0 < focal < math.inf), None)
+
+
+def focal_35mm_to_px(focal_mm: float, size: tuple[int, int]) -> float:
+    """Turn a 35 mm-equivalent focal length into pixels of a photo of that (width, height)."""
+    return focal_mm * math.hypot(*size) / _FILM_DIAGONAL_MM
+
+
+def read_label_image(path: Path) -> Ints:
+    """Read an image of region numbers as (height, width). Each colour of a colour image is a number."""
+    with _opened(path) as image:
+        if len(image.getbands()) == 1:
+            return np.asarray(image).astype(np.int32)
+        numbers: Ints = np.asarray(image.convert("RGB")) @ np.array([1 << 16, 1 << 8, 1], np.int32)
+        return numbers
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    """Open the header, and turn whatever a decoder raises inside the block into an InputError."""
+    name, limit = _printable(path.name), f"{MAX_PIXELS // 10**6} megapixels"
+    if path.suffix.lower() in _RAW_SUFFIXES:
+        raise InputError(f"{name} is a raw camera file. Export it as JPEG or TIFF.")
+    try:
+        with Image.open(path, formats=_formats_of(path)) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise Image.DecompressionBombError
+            yield image
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise InputError(f"{name} is larger than the limit of {limit}.") from error
+    except Image.UnidentifiedImageError as error:
+        raise InputError(
+            f"{name} is not a JPEG, PNG, TIFF, WebP or HEIC photo, or is damaged."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
+        cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({str(error).strip()})"
+        raise InputError(f"{name} cannot be read: {cause}.") from error
+
+
+def _formats_of(path: Path) -> tuple[str, ...]:
+    """Phones give HEIC files a .jpg name too, so the content decides whether to load that decoder."""
+    if path.exists() and not path.is_file():
+        raise Image.UnidentifiedImageError
+    with path.open("rb") as file:
+        if file.read(8)[4:] != b"ftyp":
+            return _FORMATS
+    import pi_heif
+
+    pi_heif.register_heif_opener()
+    return ("HEIF",)
+
+
+def _decode_jpeg(path: Path) -> Pixels | None:
+    """Decode straight into an array, without the GIL. None leaves an odd but whole file to Pillow."""
+    try:
+        pixels: Pixels = simplejpeg.decode_jpeg(path.read_bytes(), strict=True)
+    except ValueError as error:
+        # Pillow would fill the lost part with grey and say nothing.
+        if any(
+            sign in str(error).lower() for sign in ("premature end", "bad huffman", "instead of rst")
+        ):
+            raise
+        return None
+    return pixels
+
+
+def _decode_any(image: Image.Image) -> Pixels:
+    image.load()
+    if image.mode == "F":
+        raise OSError(0, "its pixels are floating-point numbers; export it with 8 or 16 bits")
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
+        grey = (np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)
+        return np.repeat(grey[..., None], 3, axis=2)
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, 256):  # in strips, since each conversion is a copy
+        strip = image.crop((0, top, image.width, min(top + 256, image.height)))
+        rows = pixels[top : top + 256]
+        if image.has_transparency_data:
+            rgba = np.asarray(strip.convert("RGBA"))
+            rows[:] = rgba[..., :3]
+            rows[rgba[..., 3] == 0] = _TRANSPARENT_GREY
+        else:
+            rows[:] = np.asarray(strip.convert("RGB"))
+    return pixels
+
+
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (SyntaxError, TypeError, ValueError):  # viewers show a photo with broken EXIF as stored
+        return 1
+
+
+def _upright(pixels: Pixels, orientation: int) -> Pixels:
+    if 5 <= orientation <= 8:
+        pixels = np.asarray(cv2.transpose(pixels), np.uint8)
+    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
+    if flip is not None:
+        cv2.flip(pixels, flip, dst=pixels)
+    return pixels
+
+
+def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
+    """The JPEG file of (height, width, 3) RGB pixels."""
+    return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420"))
+
+
+def write_image(path: Path, pixels: Pixels | Ints, quality: int = 90) -> None:
+    """Write RGB pixels, or a uint8 or uint16 grey image, in the format that the suffix names."""
+    if path.suffix.lower() in (".jpg", ".jpeg") and pixels.ndim == 3:
+        write_bytes(path, encode_jpeg(np.asarray(pixels, np.uint8), quality))
+        return
+    content = io.BytesIO()
+    file_format = Image.registered_extensions()[path.suffix.lower()]
+    Image.fromarray(pixels).save(content, file_format, compress_level=1)
+    write_bytes(path, content.getvalue())

@@ -1,0 +1,71 @@
+import pytest
+
+from cropload import InputError
+from cropload.io.atomic import write_bytes
+from cropload.io.output import RECORD, claim_folder, output_folder
+
+RESULTS = ["table.csv", "pictures", "labels"]
+
+
+def run(out, *names, command="count", inputs=()):
+    with output_folder(out, command, RESULTS, inputs, editable=["labels"]) as draft:
+        for name in names:
+            write_bytes(draft / name, b"result")
+
+
+def listing(out):
+    return sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.name != RECORD)
+
+
+def test_a_rerun_removes_stale_results_and_keeps_other_files(tmp_path):
+    run(tmp_path, "table.csv", "pictures/deep/a.jpg", "labels/a.json")
+    (tmp_path / "pictures/mine.txt").touch()
+    run(tmp_path, "table.csv")
+    assert listing(tmp_path) == ["pictures", "pictures/mine.txt", "table.csv"]
+
+
+def test_a_failed_run_changes_nothing(tmp_path):
+    run(tmp_path, "table.csv")
+    for out in (tmp_path, tmp_path / "new"):
+        with pytest.raises(KeyboardInterrupt), output_folder(out, "count", RESULTS) as draft:
+            (draft / "table.csv").write_text("half")
+            raise KeyboardInterrupt
+    assert listing(tmp_path) == ["table.csv"]
+    assert (tmp_path / "table.csv").read_text() == "result"
+
+
+def test_a_folder_belongs_to_one_command(tmp_path):
+    claim_folder(tmp_path, "train")
+    with pytest.raises(InputError, match="cropload train"):
+        run(tmp_path, "table.csv")
+
+
+def test_a_users_file_is_never_replaced(tmp_path):
+    (tmp_path / "table.csv").write_text("mine")
+    with pytest.raises(InputError, match="not written by"):
+        run(tmp_path, "table.csv")
+
+
+def test_an_input_is_never_replaced(tmp_path):
+    run(tmp_path, "pictures/a.jpg")
+    with pytest.raises(InputError, match="is an input"):
+        run(tmp_path, inputs=[None, tmp_path / "pictures/a.jpg"])
+
+
+def test_edits_are_never_lost(tmp_path):
+    run(tmp_path, "labels/a.json")
+    (tmp_path / "labels/a.json").write_text("corrected")
+    with pytest.raises(InputError, match="has been edited"):
+        run(tmp_path)
+
+
+def test_a_record_cannot_remove_files_outside_its_folder(tmp_path):
+    (tmp_path / RECORD).write_text('{"version": 1, "command": "count", "files": {"../photo.jpg": null}}')
+    with pytest.raises(InputError, match="leaves the folder"):
+        run(tmp_path)
+
+
+def test_the_later_of_two_runs_wins(tmp_path):
+    with pytest.raises(InputError, match="Another run"), output_folder(tmp_path, "count", RESULTS):
+        run(tmp_path, "table.csv")
+    assert listing(tmp_path) == ["table.csv"]
