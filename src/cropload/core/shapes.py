@@ -31,3 +31,19 @@ def group_boxes(boxes: Floats, group: Ints) -> Floats:
     np.minimum.at(joined[:, :2], group[member], boxes[member, :2])
     np.maximum.at(joined[:, 2:], group[member], boxes[member, 2:])
     return joined
+
+
+def ellipse_outlines(ellipses: Floats, corners: int = 16) -> Floats:
+    """(N, corners, 2) points around (N, 5) ellipses."""
+    x, y, length, width, angle = ellipses.T[..., None]
+    turn = np.linspace(0, 2 * np.pi, corners, endpoint=False)
+    along, across = length / 2 * np.cos(turn), width / 2 * np.sin(turn)
+    cos, sin = np.cos(angle), np.sin(angle)
+    return np.stack([x + along * cos - across * sin, y + along * sin + across * cos], axis=-1)
+
+
+def bunch_boxes(xy: Floats, ellipses: Floats, bunch: Ints, size: tuple[int, int]) -> Floats:
+    """The box around each bunch's outlines, or dots where it has none, within a (width, height) photo."""
+    boxes = ellipse_boxes(ellipses)
+    boxes = np.where(np.isnan(boxes), np.tile(xy, 2), boxes)
+    return group_boxes(boxes, bunch).clip(0, np.tile(size, 2))

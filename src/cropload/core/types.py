@@ -13,6 +13,9 @@ import numpy as np
 from cropload.core.columns import Columns, Floats, Ints, Pixels, column
 from cropload.core.errors import InputError
 
+WELL_SEEN = 0.7
+"""The least visible share at which a fruit counts towards size statistics."""
+
 
 @dataclass(frozen=True, eq=False)
 class Frame:
