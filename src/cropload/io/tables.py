@@ -208,9 +208,11 @@ def _csv_lines(text: str, separator: str, name: str) -> _Lines:
 
 def _sheets(path: Path) -> Iterator[_Lines]:
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()), load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
         for sheet in book.sheet_names:
-            rows = book.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+            rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
             yield enumerate(([_as_text(value) for value in row] for row in rows), 1)
     except CalamineError as error:
         raise InputError(f"{path.name} cannot be read as a spreadsheet: {error}.") from None
