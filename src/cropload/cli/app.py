@@ -4,9 +4,16 @@ import sys
 
 import typer
 
+from cropload.cli.count import count, marker
+from cropload.cli.evaluate import evaluate
+from cropload.cli.forecast import forecast
 from cropload.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(count)
+app.command()(marker)
+app.command()(evaluate)
+app.command()(forecast)
 
 
 @app.callback()

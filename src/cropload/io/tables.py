@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
 
 import numpy as np
 from bs4 import UnicodeDammit
@@ -24,7 +24,7 @@ from cropload.io.numerals import decimal_mark, parse_number
 if TYPE_CHECKING:
     from pandas import DataFrame
 
-TableSource: TypeAlias = "str | os.PathLike[str] | DataFrame"
+TableSource: TypeAlias = Union[str, os.PathLike[str], "DataFrame"]
 _Lines: TypeAlias = Iterator[tuple[int, list[str]]]
 
 MAX_FILE_MB = 200

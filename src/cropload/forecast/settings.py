@@ -1,0 +1,86 @@
+"""What a grower says about a block and its season."""
+
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from cropload.core.errors import InputError
+from cropload.forecast.predict import Growth
+
+ASSUMED_BERRY_WEIGHT_ERROR = 0.1
+Positive = Annotated[float, Field(gt=0, le=1e9)]
+
+
+class BlockSettings(BaseModel):
+    """A block's size, set-up and stage of growth. Everything is optional.
+
+    Attributes:
+        plants: how many the whole block has, listed or not.
+        area_ha: the whole block's.
+        trellis: any name; a stored calibration must have the same.
+        capture: how the fruit was counted, if the plants' table does not say.
+        like: the block whose calibration this one borrows when it has no samples.
+        harvest_kg: the whole block's weighed harvest, to calibrate from.
+        berry_weight_g: the mean weight of one fruit when the plants were counted and weighed.
+        harvest_berry_weight_g: the one expected at harvest.
+        growth_factor: harvest weight over weight now, in place of the two berry weights.
+        at_harvest: the fruit has stopped growing.
+        berry_weight_error: the standard deviation of the expected weight or factor, as a share.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    plants: int | None = Field(default=None, gt=0, le=10**8)
+    area_ha: Positive | None = None
+    trellis: str = ""
+    capture: str = ""
+    like: str = ""
+    harvest_kg: Positive | None = None
+    berry_weight_g: Positive | None = None
+    harvest_berry_weight_g: Positive | None = None
+    growth_factor: Positive | None = None
+    at_harvest: bool = False
+    berry_weight_error: float = Field(default=ASSUMED_BERRY_WEIGHT_ERROR, ge=0, le=0.5)
+
+    @model_validator(mode="after")
+    def _one_stage(self) -> Self:
+        if self.growth_factor and (self.at_harvest or self.harvest_berry_weight_g):
+            raise ValueError(
+                "give a growth factor, a harvest berry weight or at-harvest, not two of them"
+            )
+        factor = self._factor()
+        if factor is not None and self.at_harvest and factor != 1:
+            raise ValueError("at harvest, the berry weights now and at harvest cannot differ")
+        if factor is not None and not 0.7 <= factor <= 50:
+            raise ValueError(
+                f"fruit does not grow {factor:.3g}-fold: are the weights swapped, or not in g?"
+            )
+        return self
+
+    def _factor(self) -> float | None:
+        if self.berry_weight_g and self.harvest_berry_weight_g:
+            return self.harvest_berry_weight_g / self.berry_weight_g
+        return self.growth_factor
+
+    def growth(self) -> Growth:
+        """From weights taken now to harvest weights."""
+        if self.at_harvest:
+            return Growth()
+        if factor := self._factor():
+            return Growth(factor, self.berry_weight_error)
+        raise InputError(
+            "Fruit weighed before harvest will still grow. Give the berry weight now and at harvest "
+            "(--berry-weight-g and --harvest-berry-weight-g), or --growth-factor, or --at-harvest."
+        )
+
+    @property
+    def berry_now_g(self) -> float | None:
+        """The berry weight now, however it was given."""
+        return self.berry_weight_g or (self.harvest_berry_weight_g if self.at_harvest else None)
+
+    @property
+    def berry_at_harvest_g(self) -> float | None:
+        """The berry weight at harvest, however it was given."""
+        factor = 1.0 if self.at_harvest else self.growth_factor
+        grown = self.berry_weight_g * factor if self.berry_weight_g and factor else None
+        return self.harvest_berry_weight_g or grown

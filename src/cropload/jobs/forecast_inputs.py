@@ -1,0 +1,249 @@
+"""Reading the tables of plants, samples and blocks, and joining them by name."""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cropload.core.columns import Floats, Ints
+from cropload.core.errors import InputError
+from cropload.core.ids import id_key, natural_order
+from cropload.core.units import TO_HA, TO_KG
+from cropload.forecast.block import Block
+from cropload.forecast.calibration import CalibrationFile, Setup
+from cropload.forecast.counts import combine_views
+from cropload.forecast.settings import BlockSettings
+from cropload.io.settings import validated
+from cropload.io.tables import Table, TableSource, read_table
+
+_MAX_SIDES = 8
+_SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}
+_WHOLE_BLOCK = ("plants", "area_ha", "harvest_kg")
+
+
+def _with_units(words: Iterable[str], units: Iterable[str]) -> list[str]:
+    return [f"{word}{end}" for word in words for end in (*(f"_{unit}" for unit in units), "")]
+
+
+_SAMPLE_ALIASES = {
+    "weight": _with_units(["weight", "fruit_weight", "yield", "mass"], TO_KG) + list(TO_KG),
+    "bunches": ["clusters", "bunch_count", "cluster_count"],
+}
+_BLOCK_ALIASES = {
+    "plants": ["vines", "trees", "number_of_plants", "number_of_vines", "plant_count", "vine_count"],
+    "area": _with_units(["area"], TO_HA) + list(TO_HA),
+    "harvest": _with_units(["harvest"], [*TO_KG, "t", "tons"])[:-1],
+}
+
+
+@dataclass
+class Remarks:
+    """What a reader should know: `problems` are input that could not be used, `notes` the rest."""
+
+    problems: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def some(names: list[str]) -> str:
+    """The first few names, and how many more there are."""
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")
+
+
+def read_blocks(
+    plants: TableSource,
+    samples: TableSource | None,
+    blocks: TableSource | None,
+    settings: Mapping[str, Any],
+    remarks: Remarks,
+) -> list[Block]:
+    """Each block of the plants' table. The blocks' table goes before the shared `settings`."""
+    table = read_table(
+        plants, ["plant", "count"], {"count": ["berries", "berry_count"]}, "The plants' table"
+    )
+    if not len(table):
+        raise InputError(f"{table.name} lists no plants.")
+    views = _Views(table)
+    if len(views.lines) > 1 and (given := [name for name in _WHOLE_BLOCK if settings.get(name)]):
+        raise InputError(
+            f"{table.name} has several blocks. Give each its {given[0]} in a --blocks table."
+        )
+    shared = validated(BlockSettings, settings, "Settings")
+    own = {} if blocks is None else _read_block_settings(blocks, list(views.lines), settings, remarks)
+    found = {
+        key: views.block(key, own.get(key, shared)) for key in sorted(views.lines, key=natural_order)
+    }
+    if samples is not None:
+        _add_samples(samples, found, remarks)
+    return list(found.values())
+
+
+def read_calibration(path: Path) -> CalibrationFile:
+    """Load a `calibration.json`."""
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"{path} cannot be read as a calibration.json: {error}.") from None
+    return validated(CalibrationFile, content, f"{path.name} is no calibration of this version")
+
+
+def _names(table: Table, column: str) -> list[str]:
+    """A column of names, which is either filled in or, unless it names the plants, wholly empty."""
+    names = table.text(column)
+    if "" in names and (column == "plant" or any(names)):
+        table.fail(names.index(""), f"the {column} is empty. Fill it in on every line.")
+    return names
+
+
+def _amounts(table: Table, column: str, units: Mapping[str, float] | None = None) -> Floats:
+    values = table.numbers(column, units)
+    if np.any(values < 0):
+        table.fail(int(np.argmax(values < 0)), f"the {column} is negative.")
+    return values
+
+
+def _block_keys(table: Table, known: list[str]) -> list[str]:
+    """Each line's block. Where there is only one, either table may leave it unnamed."""
+    keys = [id_key(name) for name in _names(table, "block")]
+    if len(known) == 1 and len(set(keys)) == 1 and "" in (known[0], keys[0]):
+        return known * len(keys)
+    if "" in keys:
+        raise InputError(f"{table.name} needs a block column, as the plants are in several blocks.")
+    return keys
+
+
+class _Views:
+    """The plants' table: a line for each time a side of a plant was counted."""
+
+    def __init__(self, table: Table) -> None:
+        self.table = table
+        self.names = {column: _names(table, column) for column in ("block", "row", "plant")}
+        self.text = {column: table.text(column) for column in ("side", "model_id", "capture")}
+        self.count = _amounts(table, "count")
+        self.count[[status.lower() in ("failed", "unmeasured") for status in table.text("status")]] = (
+            np.nan
+        )
+        self.seen = np.nan_to_num(_amounts(table, "seen_share"), nan=1.0)
+        if np.any(self.seen > 1.001):
+            table.fail(int(self.seen.argmax()), "seen_share is a share from 0 to 1.")
+        self.lines: dict[str, list[int]] = defaultdict(list)
+        for line, name in enumerate(self.names["block"]):
+            self.lines[id_key(name)].append(line)
+
+    def block(self, key: str, settings: BlockSettings) -> Block:
+        lines, rows, plants = self.lines[key], self.names["row"], self.names["plant"]
+        keys = [(id_key(rows[line]), id_key(plants[line])) for line in lines]
+        first_line = dict(zip(keys[::-1], lines[::-1], strict=True))
+        ordered = sorted(first_line, key=lambda pair: (natural_order(pair[0]), natural_order(pair[1])))
+        row_names = {row: rows[first_line[row, plant]] for row, plant in ordered}
+        row_number, plant_number = (
+            {key: n for n, key in enumerate(each)} for each in (row_names, ordered)
+        )
+        name = self.names["block"][lines[0]]
+        if settings.plants and settings.plants < len(ordered):
+            raise InputError(
+                f"{self.table.name} lists {len(ordered)} plants in block {name!r}, "
+                f"which is said to have only {settings.plants}."
+            )
+        counted = [line for line in lines if not np.isnan(self.count[line])]
+        counts, sides = combine_views(
+            np.array([row_number[row] for row, _ in ordered]),
+            np.array([plant_number[pair] for pair in keys]),
+            self._sides(lines, counted),
+            self.count[lines],
+            self.seen[lines],
+        )
+        setup = Setup(
+            model_id=self._only("model_id", counted),
+            capture=self._only("capture", counted) or settings.capture,
+            sides=sides,
+            trellis=settings.trellis,
+        )
+        plant_names = [plants[first_line[pair]] for pair in ordered]
+        weights, bunches = np.full((2, len(ordered)), np.nan)
+        return Block(
+            name, list(row_names.values()), plant_names, counts, weights, setup, settings, bunches
+        )
+
+    def _sides(self, lines: list[int], counted: list[int]) -> Ints:
+        side = {line: _SIDE_WORDS.get(key := id_key(self.text["side"][line]), key) for line in counted}
+        numbers = {name: n for n, name in enumerate(sorted(set(side.values())))}
+        if "" in numbers and len(numbers) > 1:
+            line = next(line for line in counted if not side[line])
+            self.table.fail(line, "the side is empty, though other lines of its block name one.")
+        if len(numbers) > _MAX_SIDES:
+            raise InputError(f"{self.table.name} names over {_MAX_SIDES} sides: {some(list(numbers))}.")
+        return np.array([numbers.get(side.get(line, ""), 0) for line in lines])
+
+    def _only(self, column: str, lines: list[int]) -> str:
+        values = {id_key(value): value for line in lines if (value := self.text[column][line])}
+        if len(values) > 1:
+            raise InputError(
+                f"{self.table.name} has several values of {column} in one block: {some(list(values))}. "
+                "One calibration cannot serve them all: count the block one way."
+            )
+        return next(iter(values.values()), "")
+
+
+def _read_block_settings(
+    source: TableSource, known: list[str], shared: Mapping[str, Any], remarks: Remarks
+) -> dict[str, BlockSettings]:
+    table = read_table(source, ["block"], _BLOCK_ALIASES, "The blocks' table")
+    plain = ["plants", "berry_weight_g", "harvest_berry_weight_g", "growth_factor", "berry_weight_error"]
+    columns: dict[str, list[Any]] = {
+        **{name: table.numbers(name).tolist() for name in plain},
+        **{name: table.text(name) for name in ("trellis", "capture", "like", "at_harvest")},
+        "area_ha": table.numbers("area", TO_HA).tolist(),
+        "harvest_kg": table.numbers("harvest", TO_KG | {"t": 1000}).tolist(),
+    }
+    if unused := sorted(set(table.cells) - {*columns, "block", *_BLOCK_ALIASES}):
+        remarks.notes.append(f"{table.name}: these columns are not used: {some(unused)}.")
+    settings: dict[str, BlockSettings] = {}
+    for line, key in enumerate(_block_keys(table, known)):
+        given = {name: v[line] for name, v in columns.items() if v[line] != "" and v[line] == v[line]}
+        own = validated(BlockSettings, {**shared, **given}, f"{table.name}, line {table.lines[line]}")
+        if settings.setdefault(key, own) != own:
+            table.fail(line, "this block is listed twice.")
+    if uncounted := [key for key in settings if key not in known]:
+        remarks.notes.append(f"{table.name} has blocks with no listed plants: {some(uncounted)}.")
+    return settings
+
+
+def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks) -> None:
+    table = read_table(source, ["plant", "weight"], _SAMPLE_ALIASES, "The samples' table")
+    weights, bunches = _amounts(table, "weight", TO_KG), _amounts(table, "bunches")
+    rows, plants = _names(table, "row"), _names(table, "plant")
+    places: dict[tuple[str, str, str], list[int]] = defaultdict(list)
+    by_row = any(rows)
+    for key, block in blocks.items():
+        row_keys = [id_key(name) if by_row else "" for name in block.row_names]
+        for index, (row, plant) in enumerate(
+            zip(block.counts.row.tolist(), block.plant_names, strict=True)
+        ):
+            places[key, row_keys[row], id_key(plant)].append(index)
+
+    unknown = []
+    for line, key in enumerate(_block_keys(table, list(blocks))):
+        matches = places.get((key, id_key(rows[line]), id_key(plants[line])), [])
+        if np.isnan(weights[line]):
+            continue
+        if len(matches) > 1:
+            table.fail(line, f"several rows have a plant {plants[line]}. Add a row column.")
+        if not matches:
+            unknown.append(
+                f"line {table.lines[line]} ({' / '.join(filter(None, [key, rows[line], plants[line]]))})"
+            )
+            continue
+        block, index = blocks[key], matches[0]
+        if not np.isnan(block.weighed_kg[index]) and block.weighed_kg[index] != weights[line]:
+            table.fail(
+                line, f"{block.label(index)} has two weights. Keep one, or add them if both are parts."
+            )
+        block.weighed_kg[index], block.bunches[index] = weights[line], bunches[line]
+    if unknown:
+        remarks.problems.append(f"{table.name}: left out, as no such plant is listed: {some(unknown)}.")
+    if empty := [f"line {table.lines[line]}" for line in np.flatnonzero(np.isnan(weights)).tolist()]:
+        remarks.notes.append(f"{table.name}: left out, as the weight is empty: {some(empty)}.")
