@@ -1,6 +1,8 @@
 """An output folder, which belongs to one command and holds the results of one run."""
 
+import itertools
 import json
+import re
 import shutil
 import uuid
 import zlib
@@ -141,3 +143,26 @@ def _publish(draft: Path, out: Path, command: str, earlier: _Files, editable: Co
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(out / name)
     _write_record(out, command, files)
+
+
+class PictureNames:
+    """Gives each photo a JPEG name of its own below a results folder, even where case is ignored.
+
+    >>> names = PictureNames()
+    >>> [names.take(photo) for photo in ("row/a.png", "row/A.JPG", "../a")]
+    ['row/a.jpg', 'row/A-2.jpg', 'a.jpg']
+    """
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, photo: str) -> str:
+        *folders, file = [part for part in re.split(r"[/\\:]", photo) if part.strip(".")] or ["photo"]
+        # File systems allow 255 bytes, and a number and a suffix are still to come.
+        stem = "/".join([*folders, PurePosixPath(file).stem.encode()[:240].decode(errors="ignore")])
+        choices = (
+            f"{stem}-{number}.jpg" if number > 1 else f"{stem}.jpg" for number in itertools.count(1)
+        )
+        name = next(choice for choice in choices if choice.casefold() not in self._taken)
+        self._taken.add(name.casefold())
+        return name

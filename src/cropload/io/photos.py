@@ -11,11 +11,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 import simplejpeg
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cropload.core.columns import Ints, Pixels
 from cropload.core.errors import InputError
 from cropload.core.types import Frame
+from cropload.geometry.scale import focal_35mm_to_px
 from cropload.io.atomic import write_bytes
 from cropload.io.output import RECORD, result_files
 
@@ -34,7 +35,6 @@ PHOTO_SUFFIXES = {
 } | _HEIF_SUFFIXES
 _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
-_FILM_DIAGONAL_MM = math.hypot(36, 24)
 _TRANSPARENT_GREY = 128
 
 # Pillow's own limit would refuse a 200 MP photo.
@@ -133,11 +133,6 @@ def focal_length_px(path: Path) -> float | None:
     return next((focal for focal in (by_film, by_sensor) if 0 < focal < math.inf), None)
 
 
-def focal_35mm_to_px(focal_mm: float, size: tuple[int, int]) -> float:
-    """Turn a 35 mm-equivalent focal length into pixels of a photo of that (width, height)."""
-    return focal_mm * math.hypot(*size) / _FILM_DIAGONAL_MM
-
-
 def read_label_image(path: Path) -> Ints:
     """Read an image of region numbers as (height, width). Each colour of a colour image is a number."""
     with _opened(path) as image:
@@ -160,7 +155,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
             yield image
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise InputError(f"{name} is larger than the limit of {limit}.") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise InputError(
             f"{name} is not a JPEG, PNG, TIFF, WebP or HEIC photo, or is damaged."
         ) from error
@@ -172,7 +167,7 @@ def _opened(path: Path) -> Iterator[Image.Image]:
 def _formats_of(path: Path) -> tuple[str, ...]:
     """Phones give HEIC files a .jpg name too, so the content decides whether to load that decoder."""
     if path.exists() and not path.is_file():
-        raise Image.UnidentifiedImageError
+        raise UnidentifiedImageError
     with path.open("rb") as file:
         if file.read(8)[4:] != b"ftyp":
             return _FORMATS

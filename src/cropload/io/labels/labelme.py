@@ -43,7 +43,7 @@ def write_labelme(path: Path, image_path: str, size: Size, labels: Labels) -> No
         form, points = next(pair for pair in forms if not np.isnan(pair[1]).any())
         shapes.append(_shape(FRUIT, form, points, bunch))
     shapes += [_shape(BUNCH, "rectangle", box, bunch) for bunch, box in enumerate(labels.bunch_boxes)]
-    content = {
+    content: dict[str, Any] = {
         "version": _VERSION,
         "flags": {},
         "shapes": shapes,

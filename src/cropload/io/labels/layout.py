@@ -33,7 +33,8 @@ def files_below(folder: Path) -> list[Path]:
 def split_pictures(pictures: Sequence[Path], root: Path) -> tuple[list[Path], list[Path]]:
     """Sort pictures into (photos, label images), and drop depth and class maps."""
     stems = Counter(path.with_suffix("") for path in pictures)
-    photos, masks = [], []
+    photos: list[Path] = []
+    masks: list[Path] = []
     for path in pictures:
         folders = {part.lower() for part in path.relative_to(root).parts[:-1]}
         lossless = path.suffix.lower() in (".png", ".tif", ".tiff", ".bmp")
@@ -49,7 +50,8 @@ def split_pictures(pictures: Sequence[Path], root: Path) -> tuple[list[Path], li
 
 def pair_files(photos: Sequence[Path], files: Iterable[Path]) -> dict[Path, Path]:
     """Give each photo the file named after it, in the like place if several photos share a name."""
-    by_stem, by_place, pairs = defaultdict(list), defaultdict(list), {}
+    by_stem, by_place = defaultdict(list), defaultdict(list)
+    pairs: dict[Path, tuple[tuple[bool, bool], Path]] = {}
     for photo in photos:
         for stem in (photo.stem, photo.name):
             by_stem[stem].append(photo)

@@ -1,0 +1,1 @@
+"""Frame and Detections -> sizes, colour, bunch measures, photo quality and summaries."""

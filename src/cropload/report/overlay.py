@@ -1,0 +1,140 @@
+"""Drawing what was found, and what was wrong, on a photo."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from cropload.core.columns import Floats, Ints, Pixels
+from cropload.core.shapes import bunch_boxes, ellipse_outlines
+from cropload.core.types import WELL_SEEN, Detections, FruitLabels
+
+Colour = tuple[int, int, int]
+
+OVERLAY_SIDE_PX = 3072
+# Bright colours that no leaf or berry has.
+_BUNCH_COLOURS = [
+    (255, 60, 220),
+    (0, 230, 255),
+    (255, 150, 0),
+    (255, 255, 0),
+    (255, 70, 70),
+    (130, 150, 255),
+]
+_WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
+_FALSE, _MISSED = (0, 255, 60), (255, 0, 255)
+_SUBPIXEL_BITS = 4
+
+
+def shrink(pixels: Pixels, side_px: int) -> Pixels:
+    """A copy whose longer side is at most `side_px`."""
+    scale = min(side_px / max(pixels.shape), 1)
+    size = max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1)
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+
+
+class _Canvas:
+    """A copy of a photo, drawn on in the photo's own coordinates."""
+
+    def __init__(self, pixels: Pixels, side_px: int) -> None:
+        self.pixels = shrink(pixels, side_px)
+        self.scale = self.pixels.shape[1] / pixels.shape[1]
+        self.text_size = max(max(self.pixels.shape) / 2400, 0.4)
+
+    def outlines(self, points: Floats, colour: Colour, thickness: int = 1) -> None:
+        """Draw (N, corners, 2) closed lines."""
+        fixed = ((points * self.scale - 0.5) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
+        cv2.polylines(self.pixels, list(fixed), True, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
+
+    def fruit(self, fruit: Detections, colour: Colour) -> None:
+        """Draw outlines, bolder for well-seen fruit, and a small ring where there is no outline."""
+        sized = np.isfinite(fruit.ellipse).all(1)
+        bold = (
+            int(np.clip(np.median(fruit.diameter_px[sized]) * self.scale / 16, 1, 4))
+            if sized.any()
+            else 1
+        )
+        hidden = fruit.visible_share < WELL_SEEN
+        self.outlines(ellipse_outlines(fruit.ellipse[sized & hidden], 24), colour, max(bold // 2, 1))
+        self.outlines(ellipse_outlines(fruit.ellipse[sized & ~hidden], 24), colour, bold)
+        self.rings(fruit.xy[~sized], colour)
+
+    def rings(self, xy: Floats, colour: Colour) -> None:
+        across = 12 * self.text_size / self.scale
+        self.outlines(
+            ellipse_outlines(np.hstack([xy, np.tile([across, across, 0], (len(xy), 1))])), colour, 2
+        )
+
+    def label(self, text: str, corner: Sequence[float], colour: Colour) -> int:
+        """Write on a tab above `corner`, kept within the picture. Returns the tab's right edge."""
+        font, weight = cv2.FONT_HERSHEY_SIMPLEX, max(round(self.text_size * 1.6), 1)
+        (width, height), margin = (
+            cv2.getTextSize(text, font, self.text_size, weight)[0],
+            round(6 * self.text_size),
+        )
+        left = min(round(corner[0] * self.scale), self.pixels.shape[1] - width - 2 * margin)
+        bottom = max(round(corner[1] * self.scale), height + 2 * margin)
+        cv2.rectangle(
+            self.pixels,
+            (left, bottom - height - 2 * margin),
+            (left + width + 2 * margin, bottom),
+            colour,
+            -1,
+        )
+        cv2.putText(
+            self.pixels,
+            text,
+            (left + margin, bottom - margin),
+            font,
+            self.text_size,
+            _BLACK,
+            weight,
+            cv2.LINE_AA,
+        )
+        return int(left + width + 2 * margin)
+
+
+def draw_overlay(
+    pixels: Pixels, fruit: Detections, marker: Floats | None = None, side_px: int = OVERLAY_SIDE_PX
+) -> Pixels:
+    """Outline each fruit in its bunch's colour, number each bunch, and frame the (4, 2) marker."""
+    canvas = _Canvas(pixels, side_px)
+    boxes = bunch_boxes(fruit.xy, fruit.ellipse, fruit.bunch, (pixels.shape[1], pixels.shape[0]))
+    colours = {
+        bunch: _BUNCH_COLOURS[bunch % len(_BUNCH_COLOURS)]
+        for bunch in np.unique(fruit.bunch[fruit.bunch >= 0]).tolist()
+    }
+    canvas.fruit(fruit[fruit.bunch < 0], _WHITE)
+    for bunch, colour in colours.items():
+        canvas.fruit(fruit[fruit.bunch == bunch], colour)
+        canvas.outlines(boxes[bunch, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(1, 4, 2), colour)
+    for bunch, colour in colours.items():
+        canvas.label(f"#{bunch + 1}: {(fruit.bunch == bunch).sum()}", boxes[bunch, :2].tolist(), colour)
+    if marker is not None:
+        canvas.outlines(marker[None], _FALSE, 2)
+    canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
+    return canvas.pixels
+
+
+def draw_errors(pixels: Pixels, fruit: Detections, truth: FruitLabels, pairs: Ints) -> Pixels:
+    """Draw hits white, false detections green and missed labels magenta, given the (K, 2) matches."""
+    canvas = _Canvas(pixels, OVERLAY_SIDE_PX)
+    false, missed = (
+        np.delete(np.arange(len(fruit)), pairs[:, 0]),
+        np.delete(np.arange(len(truth)), pairs[:, 1]),
+    )
+    canvas.fruit(fruit[pairs[:, 0]], _WHITE)
+    canvas.fruit(fruit[false], _FALSE)
+    is_dot = np.isnan(truth.box[missed, 0])
+    canvas.rings(truth.xy[missed[is_dot]], _MISSED)
+    canvas.outlines(
+        truth.box[missed[~is_dot]][:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), _MISSED, 2
+    )
+    left = 0.0
+    for text, colour in (
+        (f"{len(pairs)} hit", _WHITE),
+        (f"{len(false)} false", _FALSE),
+        (f"{len(missed)} missed", _MISSED),
+    ):
+        left = canvas.label(text, (left, 0), colour) / canvas.scale
+    return canvas.pixels
