@@ -8,18 +8,21 @@ import numpy as np
 
 from cropload.core.columns import Floats, Pixels
 from cropload.synth.camera import Camera
+from cropload.synth.kernel import clamp, kernel, mixed, sample, scaled, times, vector
+from cropload.synth.raster import turned
 from cropload.synth.shapes import linear
 from cropload.synth.textures import fractal, noise
 
-_TILE_PX = 768
+_TILE_PX = 512
+_BUSHES = (0.07, 0.12, 0.045)
 # Soil colour, then the strokes of straw, the blades of grass and the stones that lie on a tile.
 _GROUNDS = (
-    ((176, 132, 108), 3000, 600, 1500),
-    ((140, 112, 88), 16000, 500, 0),
-    ((96, 84, 56), 1500, 22000, 0),
-    ((150, 140, 128), 300, 600, 9000),
-    ((168, 140, 112), 7000, 7000, 600),
-    ((112, 90, 72), 600, 2500, 3500),
+    ((176, 132, 108), 1400, 300, 700),
+    ((140, 112, 88), 7000, 200, 0),
+    ((96, 84, 56), 700, 10000, 0),
+    ((150, 140, 128), 100, 300, 4000),
+    ((168, 140, 112), 3000, 3000, 300),
+    ((112, 90, 72), 300, 1100, 1600),
 )
 
 
@@ -43,47 +46,57 @@ def draw_landscape(rng: np.random.Generator) -> Landscape:
     )
     tint = rng.uniform(0.7, 1.7) * rng.lognormal(0, 0.07, 3)
     return Landscape(
-        int(rng.integers(len(_GROUNDS))), rng.uniform(1.2, 3.0), tint, sky, rng.uniform(0, _TILE_PX, 2)
+        int(rng.integers(len(_GROUNDS))), rng.uniform(0.7, 2.0), tint, sky, rng.uniform(0, _TILE_PX, 2)
     )
 
 
 def landscape_view(land: Landscape, camera: Camera, daylight: Floats) -> Floats:
     """The (H, W, 3) linear light from the landscape."""
-    to_ray = camera.rotation.T @ [
-        [1, 0, (1 - camera.width) / 2],
-        [0, 1, (1 - camera.height) / 2],
-        [0, 0, camera.focal_px],
-    ]
-    (ray_x, ray_y, ray_z), (x, y, z), scale = (
-        to_ray / camera.focal_px,
-        camera.position_m,
-        _TILE_PX / land.tile_m,
+    view, scale = np.empty((camera.height, camera.width, 3), np.float32), _TILE_PX / land.tile_m
+    eye = camera.position_m * scale + np.array([land.shift[0], 0, land.shift[1]])
+    colours = np.array([land.tint, _BUSHES, land.sky]) * daylight
+    to_scene = np.ascontiguousarray(camera.rotation.T)
+    _draw_landscape(
+        view, to_scene, eye, float(camera.focal_px), _ground_tile(land.ground), noise(), colours
     )
-    # The tile is stretched away from the camera, so that grass seems to stand rather than lie.
-    across = (x * scale + land.shift[0]) % _TILE_PX * ray_y - y * scale * ray_x
-    away = (0.35 * z * scale + land.shift[1]) % _TILE_PX * ray_y - 0.35 * y * scale * ray_z
-    size, tile = (camera.width, camera.height), _ground_tile(land.ground)
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    ground = cv2.warpPerspective(
-        tile, np.stack([across, away, ray_y]), size, flags=flags, borderMode=cv2.BORDER_WRAP
-    )
+    return view
 
-    columns, rows = np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32)[:, None]
-    dip = (ray_y[0] * columns + ray_y[2]).astype(np.float32) + np.float32(ray_y[1]) * rows
-    bearing = 60 * (ray_x[0] * columns + ray_x[2]) + land.shift[0]
-    hills = 0.035 + 0.012 * np.interp(bearing, np.arange(256), noise()[0, 0], period=256).astype(
-        np.float32
-    )
-    near, sky = (
-        np.clip(14 * dip - 0.6, 0, 1),
-        np.clip(-(dip + hills) * np.float32(camera.focal_px), 0, 1),
-    )
-    far = np.array([0.13, 0.19, 0.12])
-    mix = np.column_stack([np.diag(land.tint), -far, land.sky - far, far]) * daylight[:, None]
-    layers = [channel * near for channel in cv2.split(ground)]
-    return (np.stack([*layers, near, sky, np.ones_like(sky)], -1) @ mix.T.astype(np.float32)).astype(
-        np.float32
-    )
+
+@kernel
+def _draw_landscape(
+    view: Floats,
+    to_scene: Floats,
+    eye: Floats,
+    focal: float,
+    ground: Floats,
+    tiles: Floats,
+    colours: Floats,
+) -> None:
+    """`eye` is in pixels of the ground tile, and `colours` holds the ground's, the bushes' and the sky's."""
+    height, width = view.shape[:2]
+    for row in range(height):
+        for column in range(width):
+            x, y, z = turned(to_scene, (column + 0.5 - width / 2, row + 0.5 - height / 2, focal))
+            inverse = 1.0 / max(abs(z), 0.2 * focal)
+            bearing, dip = x * inverse, y * inverse
+            near, colour = clamp(25.0 * dip - 0.6), (0.0, 0.0, 0.0)
+            if near < 1.0:
+                bush = sample(tiles, 0, 500.0 * bearing, 800.0 * dip) + sample(
+                    tiles, 1, 500.0 * bearing, 800.0 * dip
+                )
+                sky = clamp(
+                    -focal * (dip + 0.04 + 0.012 * sample(tiles, 0, 50.0 * bearing, 0.0) + 0.003 * bush)
+                )
+                colour = mixed(
+                    scaled(vector(colours[1]), 0.2 + (1.0 + 0.3 * bush) ** 2), vector(colours[2]), sky
+                )
+            if near > 0.0:
+                # The tile is stretched away from the camera, so that grass seems to stand rather than lie.
+                u, v = eye[0] - eye[1] * x / y, 0.35 * (eye[2] - eye[1] * z / y)
+                soil = (sample(ground, 0, u, v), sample(ground, 1, u, v), sample(ground, 2, u, v))
+                patch = 1.0 + 0.2 * sample(tiles, 0, 0.043 * u, 0.15 * v)
+                colour = mixed(colour, scaled(times(soil, vector(colours[0])), patch), near)
+            view[row, column, 0], view[row, column, 1], view[row, column, 2] = colour
 
 
 def picture_view(rng: np.random.Generator, picture: Pixels, camera: Camera) -> Floats:
@@ -97,12 +110,22 @@ def picture_view(rng: np.random.Generator, picture: Pixels, camera: Camera) -> F
     return linear(np.arange(256))[cv2.resize(part, (camera.width, camera.height), interpolation=method)]
 
 
+def with_bokeh(rng: np.random.Generator, view: Floats, radius_px: float) -> Floats:
+    """Add the discs that a lens makes of glints far out of focus."""
+    discs, (height, width) = np.zeros(view.shape[:2], np.uint8), view.shape[:2]
+    for _ in range(int(rng.uniform(0.005, 0.05) * width * height / max(radius_px, 2) ** 2)):
+        centre, radius = rng.integers([16 * width, 16 * height]), 16 * radius_px * rng.uniform(0.8, 1.1)
+        cv2.circle(discs, centre.tolist(), int(radius), int(255 * rng.random() ** 2), -1, cv2.LINE_AA, 4)
+    colour = np.array([rng.uniform(0.5, 1), 1, rng.uniform(0.2, 1.1)], np.float32) / 300
+    return view + discs[..., None] * colour
+
+
 @cache
 def _ground_tile(kind: int) -> Floats:
     soil, straws, blades, stones = _GROUNDS[kind]
     rng = np.random.default_rng(kind)
     patches = fractal(rng, _TILE_PX, 2.0, 300)
-    shading = 1 + 0.08 * patches + 0.11 * fractal(rng, _TILE_PX, 1.1, 40)
+    shading = 1 + 0.08 * patches + 0.13 * fractal(rng, _TILE_PX, 1.1, 40)
     tile = np.clip(shading[..., None] * soil, 0, 255).astype(np.uint8)
     for spot in rng.integers(_TILE_PX, size=(stones, 2)):
         axes, turn = rng.exponential([3.0, 1.6]).astype(int) + 1, rng.normal(0, 25)
@@ -135,4 +158,5 @@ def _ground_tile(kind: int) -> Floats:
         for batch in np.array_split(strokes, 40):
             shade = np.multiply(colour, rng.uniform(0.35, 1.2) * rng.normal(1, 0.04, 3))
             cv2.polylines(tile, list(batch), False, shade.tolist(), 1, cv2.LINE_AA)
-    return linear(np.arange(256))[tile]
+    shadows = np.clip(1.1 + 0.9 * fractal(rng, _TILE_PX, 1.6, 120) + 0.8 * (kind % 2), 0.3, 1)
+    return np.ascontiguousarray(linear(tile).transpose(2, 0, 1) * shadows, np.float32)

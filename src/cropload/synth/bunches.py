@@ -62,7 +62,7 @@ class Bunches:
     def stems(self, pedicels: bool, **surface: Any) -> Shapes:
         """The main stems and, with `pedicels`, the branches and stalks that lead to each berry."""
         scale = 0.0004 + 0.1 * float(self.radius.mean()) if len(self.radius) else 0.0
-        main = tubes(self.rachis, scale * np.linspace(2.1, 0.8, self.rachis.shape[1]), **surface)
+        main = tubes(self.rachis, scale * np.linspace(1.8, 0.6, self.rachis.shape[1]), **surface)
         if not pedicels:
             return main
         _, first, branch = np.unique(self.branch, return_index=True, return_inverse=True)
@@ -121,7 +121,7 @@ def grow_bunches(
     narrowing, phase = taper[lobe], rng.uniform(0, 100, lobes)[lobe]
     drop = (1 - np.cbrt(1 - (rank + 0.5) / counts[lobe] * (1 - (1 - narrowing) ** 3))) / narrowing
     turn = 2 * np.pi * (0.7549 * rank + phase + rng.normal(0, 0.04, total))
-    lumps = 1 + 0.22 * np.sin(turn + 9 * drop + phase) * np.sin(2 * turn - 7 * drop + 3 * phase)
+    lumps = 1 + 0.25 * np.sin(turn + 9 * drop + phase) * np.sin(2 * turn - 7 * drop + 3 * phase)
     reach = ((0.5698 * rank + phase) % 1) ** (0.3 + 0.3 * variety.packing) * lumps
     reach *= (length / slenderness / 2)[lobe] * (1 - narrowing * drop) * np.minimum(0.65 + 3 * drop, 1)
     first = unit(np.cross(down, [0.1, 0.0, 1.0]))
@@ -142,13 +142,17 @@ def grow_bunches(
         + rng.normal(0, 0.3, (total, 3))
     )
     pairs = cKDTree(centre, balanced_tree=False).query_pairs(
-        1.55 * variety.berry_mm / 1000 * variety.aspect**0.4, output_type="ndarray"
+        1.7 * variety.berry_mm / 1000 * variety.aspect**0.4, output_type="ndarray"
     )
-    _push_apart(centre, axis, radius, aspect, pairs)
+    tightness = float(np.clip((variety.packing - 0.38) / 0.22, 0, 1))
+    inward = (
+        -0.07 * tightness * variety.berry_mm / 1000 * (radial + 0.6 * (drop[:, None] - 0.5) * down[lobe])
+    )
+    _settle(centre, axis, radius * (0.98 - 0.06 * tightness), aspect, pairs, inward)
 
-    rachis = stem_at(np.arange(lobes)[:, None], np.tile(np.linspace(-0.2, 0.93, 7), (lobes, 1)))
+    rachis = stem_at(np.arange(lobes)[:, None], np.tile(np.linspace(-0.1, 0.88, 7), (lobes, 1)))
     rachis[:, 0] = (
-        tops[bunch] - 0.02 * DOWN + ~wing[:, None] * rng.normal([0, -0.015, 0.005], 0.01, (lobes, 3))
+        tops[bunch] - 0.01 * DOWN + ~wing[:, None] * rng.normal([0, -0.015, 0.005], 0.01, (lobes, 3))
     )
     level = rank // 14
     branch = (lobe * 1000 + level) * 3 + (turn / (2 * np.pi) % 1 * 3).astype(int)
@@ -164,9 +168,14 @@ def grow_bunches(
 
 
 @kernel
-def _push_apart(centre: Floats, axis: Floats, radius: Floats, aspect: Floats, pairs: Ints) -> None:
-    """Move overlapping berries apart, until they only press into each other as soft fruit does."""
-    for _ in range(14):
+def _settle(
+    centre: Floats, axis: Floats, radius: Floats, aspect: Floats, pairs: Ints, inward: Floats
+) -> None:
+    """Draw berries in by steps of `inward`, while those that overlap push each other apart."""
+    for step in range(16):
+        for berry in range(len(centre) if step < 13 else 0):
+            for k in range(3):
+                centre[berry, k] += inward[berry, k]
         for pair in range(len(pairs)):
             a, b = pairs[pair, 0], pairs[pair, 1]
             gap = plus(vector(centre[b]), vector(centre[a]), -1.0)
@@ -175,7 +184,7 @@ def _push_apart(centre: Floats, axis: Floats, radius: Floats, aspect: Floats, pa
                 continue
             touch = radius[a] * (1 + (aspect[a] - 1) * dot(gap, vector(axis[a])) ** 2 / squared)
             touch += radius[b] * (1 + (aspect[b] - 1) * dot(gap, vector(axis[b])) ** 2 / squared)
-            push = 0.6 * max(0.96 * touch / math.sqrt(squared) - 1, 0.0)
+            push = 0.55 * max(touch / math.sqrt(squared) - 1, 0.0)
             for k in range(3):
                 centre[a, k] -= push * gap[k]
                 centre[b, k] += push * gap[k]

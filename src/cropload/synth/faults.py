@@ -37,14 +37,14 @@ class Faults:
 
 def draw_faults(rng: np.random.Generator, fruit_px: float) -> Faults:
     """A random camera, whose blur leaves fruit `fruit_px` across still countable."""
-    red, green, blue = np.exp(rng.normal(-0.15, 0.3) + rng.normal(0, [0.06, 0.02, 0.11]))
+    red, green, blue = np.exp(rng.normal(-0.05, 0.33) + rng.normal(0, [0.06, 0.02, 0.11]))
     motion = rng.normal(0, [0.16, 0.07]) * min(fruit_px, 40) * (rng.random() < 0.1)
     return Faults(
         gain=(red, green, blue),
-        veil=0.05 * rng.random() ** 5,
-        contrast=rng.uniform(-0.1, 0.55),
+        veil=0.04 * rng.random() ** 7,
+        contrast=rng.uniform(0.0, 0.6),
         saturation=rng.uniform(0.8, 1.2),
-        blur_px=0.3 + fruit_px * 0.045 * rng.random() ** 3,
+        blur_px=0.3 + fruit_px * 0.04 * rng.random() ** 3,
         defocus_px=fruit_px * 0.13 * rng.random() * (rng.random() < 0.6),
         motion_px=(motion[0], motion[1]),
         noise=0.6 + 5 * rng.random() ** 3,
@@ -77,7 +77,7 @@ def develop(light: Floats, depth_m: Floats, focus_m: float, faults: Faults) -> P
     colour = (grey + faults.saturation * (np.eye(3) - grey)) * faults.gain
     exposed = cv2.transform(light, np.column_stack([colour, np.full(3, faults.veil)]))
     # Level k stands for the light (k / 128)^2: fine steps in the shadows, and room above white.
-    levels = cv2.convertScaleAbs(cv2.sqrt(np.maximum(exposed, 0, out=exposed)), alpha=128)
+    levels = cv2.convertScaleAbs(np.sqrt(np.maximum(exposed, 0, out=exposed), out=exposed), alpha=128)
     pixels = cv2.LUT(levels, _tone_curve(faults.contrast))
     if faults.blur_px:
         pixels = cv2.GaussianBlur(pixels, (0, 0), faults.blur_px)

@@ -29,7 +29,7 @@ def inlined(function: _Function) -> _Function:
 
 @inlined
 def vector(values: Floats) -> Vector:
-    return float(values[0]) + 0.0, float(values[1]) + 0.0, float(values[2]) + 0.0
+    return values[0], values[1], values[2]
 
 
 @inlined
@@ -70,10 +70,12 @@ def clamp(value: float) -> float:
 
 @inlined
 def sample(tiles: Floats, layer: int, x: float, y: float) -> float:
-    """Bilinear lookup in a stack of 256 x 256 tiles that repeat."""
+    """Bilinear lookup in a stack of square tiles that repeat. Their side is a power of two, up to 1024."""
     left, top = math.floor(x), math.floor(y)
     across, down = x - left, y - top
-    x0, x1, y0, y1 = left & 255, (left + 1) & 255, top & 255, (top + 1) & 255
+    wrap = (tiles.shape[1] - 1) & 1023
+    x0, x1, y0, y1 = left & wrap, (left + 1) & wrap, top & wrap, (top + 1) & wrap
+    layer &= 255  # shows the compiler that no index is negative
     upper = tiles[layer, y0, x0] * (1.0 - across) + tiles[layer, y0, x1] * across
     lower = tiles[layer, y1, x0] * (1.0 - across) + tiles[layer, y1, x1] * across
     return float(upper + (lower - upper) * down)

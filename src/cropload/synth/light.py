@@ -21,6 +21,7 @@ class Light:
         beam: how quickly a lamp dims away from its axis.
         contact: how dark the gaps between touching fruit are.
         hollow: 0 to 1, how much darker things are that lie behind others.
+        limb: 0 to 1, how much darker surfaces are that turn away from the open side.
     """
 
     sky: Floats
@@ -31,6 +32,7 @@ class Light:
     beam: float = 0.0
     contact: float = 2.0
     hollow: float = 0.7
+    limb: float = 0.4
 
     @property
     def open_air(self) -> Floats:
@@ -43,14 +45,14 @@ def draw_light(rng: np.random.Generator, kind: LightKind, distance_m: float) -> 
     warmth = rng.normal(0, 0.07)
     sky = rng.uniform(0.9, 1.6) * np.array([0.97 + warmth, 1.0, 1.04 - 1.5 * warmth])
     ground = (
-        rng.uniform(0.2, 0.65) * sky * np.array([rng.uniform(0.85, 1.25), 1.0, rng.uniform(0.45, 0.9)])
+        rng.uniform(0.15, 0.6) * sky * np.array([rng.uniform(0.85, 1.25), 1.0, rng.uniform(0.45, 0.9)])
     )
     sky_direction = unit([rng.normal(0, 0.45), -rng.uniform(0.2, 1.0), -rng.uniform(-0.1, 1.0)])
     turn, rise = rng.normal(0, 1.4), rng.uniform(0.25, 1.25)
     sun = _SUN_DISTANCE_M * np.array(
         [np.sin(turn) * np.cos(rise), -np.sin(rise), -np.cos(turn) * np.cos(rise)]
     )
-    contact, hollow = float(np.exp(rng.uniform(0.0, 1.6))), rng.uniform(0.45, 0.95)
+    shading = float(np.exp(rng.uniform(-0.5, 1.7))), rng.uniform(0.35, 1.0), rng.uniform(0.0, 0.85)
     if kind == "lamp":
         lamp = distance_m * np.array([rng.normal(0, 0.2), rng.normal(0, 0.2), -1.0])
         colour, dusk = (
@@ -58,12 +60,12 @@ def draw_light(rng: np.random.Generator, kind: LightKind, distance_m: float) -> 
             rng.uniform(0.03, 0.2),
         )
         return Light(
-            dusk * sky, sky_direction, dusk * ground, colour, lamp, rng.uniform(0.3, 4), contact, hollow
+            dusk * sky, sky_direction, dusk * ground, colour, lamp, rng.uniform(0.3, 4), *shading
         )
     if kind == "shade":
-        return Light(sky, sky_direction, ground, np.zeros(3), sun, 0.0, contact, hollow)
+        return Light(sky, sky_direction, ground, np.zeros(3), sun, 0.0, *shading)
     key, dim = (
         rng.uniform(0.8, 2.4) * np.array([1.08, 1.0, rng.uniform(0.65, 0.95)]),
         rng.uniform(0.35, 0.8),
     )
-    return Light(dim * sky, sky_direction, 1.2 * dim * ground, key, sun, 0.0, contact, hollow)
+    return Light(dim * sky, sky_direction, 1.2 * dim * ground, key, sun, 0.0, *shading)

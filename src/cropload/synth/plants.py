@@ -10,9 +10,9 @@ from cropload.synth.camera import unit
 from cropload.synth.shapes import Shapes, join, leaves, linear, tubes
 
 UP = np.array([0.0, -1.0, 0.0])
-_LEAF_GREENS = linear([(52, 96, 58), (66, 118, 66), (84, 132, 52), (116, 158, 56), (150, 172, 66)])
+_LEAF_GREENS = linear([(40, 78, 48), (54, 104, 64), (72, 116, 44), (108, 150, 52), (128, 150, 62)])
 _LEAF_BLOTCHES = linear([(150, 170, 60), (196, 184, 72), (150, 92, 48), (140, 50, 50), (120, 150, 120)])
-_CANES = linear([(168, 104, 62), (140, 74, 52), (184, 146, 96), (136, 152, 70), (112, 82, 62)])
+_CANES = linear([(158, 100, 62), (124, 64, 48), (170, 138, 96), (124, 140, 66), (100, 76, 60)])
 _BARKS = linear([(92, 78, 72), (132, 118, 110), (70, 56, 50), (128, 100, 76)])
 
 
@@ -57,19 +57,28 @@ def wander(
     return np.concatenate([starts[:, None], starts[:, None] + moves.cumsum(1)], 1)
 
 
-def foliage(rng: np.random.Generator, centres: Floats, season: Season, stalks: bool = True) -> Shapes:
-    """A leaf at each of (N, 3) `centres`. Most hang tip down and face the alleys."""
+def foliage(
+    rng: np.random.Generator,
+    centres: Floats,
+    season: Season,
+    stalks: bool = True,
+    towards: ArrayLike = -1.0,
+) -> Shapes:
+    """A leaf at each of (N, 3) `centres`. Most hang tip down, and face up and `towards` +z or -z."""
     count = len(centres)
-    facing = unit(rng.normal([0, -0.35, -0.9], [0.55, 0.4, 0.3], (count, 3)))
+    facing = unit(rng.normal([0, -0.35, 0.9], [0.55, 0.4, 0.3], (count, 3)))
+    facing[:, 2] *= towards
     tip = unit(np.cross(facing, np.cross(rng.normal([0, 1, 0], 0.7, (count, 3)), facing)))
     half_axis = tip * season.leaf_m / 2 * rng.uniform(0.45, 1.25, (count, 1))
     young, dead = rng.random((count, 1)) ** 4, rng.random((count, 1)) < 0.015 + 0.08 * season.wear
-    colour = (season.leaf + young * (_LEAF_GREENS[3] - season.leaf)) * rng.lognormal(0, 0.2, (count, 1))
+    colour = (season.leaf + young * (_LEAF_GREENS[3] - season.leaf)) * rng.lognormal(
+        -0.1, 0.3, (count, 1)
+    )
     blades = leaves(
         centres,
         half_axis,
         facing,
-        colour=np.where(dead, _LEAF_BLOTCHES[2], colour),
+        colour=np.where(dead, 0.6 * season.cane, colour),
         tint=season.blotch,
         marks=np.minimum(season.wear * rng.uniform(0.3, 1.5, count) + rng.exponential(0.12, count), 1),
         curl=rng.normal(0, 0.4, (count, 2)) * (1 + 2 * dead),
@@ -105,9 +114,9 @@ def canes(
         curves,
         radius,
         colour=colour,
-        tint=0.5 * colour + 0.4 * _between(rng, _CANES),
-        marks=0.22,
-        gloss=0.25,
+        tint=0.3 * colour + 0.35 * _between(rng, _CANES),
+        marks=rng.uniform(0.12, 0.4, count),
+        gloss=0.35,
         bloom=0.08,
     )
     roots = nodes[:, :-1].reshape(-1, 3)
@@ -128,12 +137,24 @@ def tendrils(rng: np.random.Generator, starts: Floats, season: Season) -> Shapes
     return tubes(curves, np.linspace(0.0013, 0.0006, 36), colour=colour, marks=0.2, gloss=0.2)
 
 
+def scraps(rng: np.random.Generator, centres: Floats, colour: Floats, size_m: float) -> Shapes:
+    """Crumpled bits at (N, 3) `centres`: dried flowers, withered berries, or knots in old wood."""
+    sizes = size_m * rng.uniform(0.3, 1.0, (len(centres), 1))
+    curves = wander(rng, centres, rng.normal(size=centres.shape), sizes, 5, 1.5)
+    radius = sizes * rng.uniform(0.15, 0.7, curves.shape[:2])
+    return tubes(
+        curves, radius, colour=colour * rng.lognormal(0, 0.4, sizes.shape), marks=0.9, gloss=0.1
+    )
+
+
 def old_wood(rng: np.random.Generator, curves: Floats, radius_m: ArrayLike, season: Season) -> Shapes:
     """Gnarled trunks and cordons along (N, K, 3) curves: twisted strands, with shreds of bark."""
     count, points = curves.shape[:2]
     radius = np.broadcast_to(radius_m, (count, points)) * rng.lognormal(0, 0.1, (count, points))
     surface = {"colour": season.bark, "tint": 0.45 * season.bark, "marks": 0.95, "gloss": 0.03}
-    parts = [tubes(curves, radius, **surface)]
+    knots = rng.random((count, points)) < 0.3
+    rinds = curves[knots] + unit(rng.normal(size=(knots.sum(), 3))) * radius[knots, None]
+    parts = [tubes(curves, radius, **surface), scraps(rng, rinds, season.bark, 0.011)]
     for girth, stray in ((0.62, 0.55), (0.45, 0.7), (0.3, 0.85), (0.1, 1.1), (0.07, 1.15)):
         offsets = unit(rng.normal(size=(count, 1, 3)) + rng.normal(0, 0.4, curves.shape).cumsum(1))
         strand = curves + offsets * stray * radius[..., None]

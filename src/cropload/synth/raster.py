@@ -102,9 +102,12 @@ def _project(
         elif shape.kind == TUBE:
             first, pad = 0.0, max(shape.radius, shape.end_radius)
         near, left, top, right, bottom = EMPTY_M, 1e9, 1e9, -1e9, -1e9
-        for corner in range(4):
-            point = plus(origin, axis, spread * (first if corner & 1 else 1.0))
-            point = plus(point, side, -1.0 if corner & 2 else 1.0)
+        for corner in range(8 if shape.kind >= LEAF else 2):
+            cut = 0.45 if shape.kind == LEAF else 1.0  # a leaf fits in an octagon
+            point = plus(
+                origin, axis, spread * (first if corner & 1 else 1.0) * (cut if corner & 4 else 1.0)
+            )
+            point = plus(point, side, (-1.0 if corner & 2 else 1.0) * (1.0 if corner & 4 else cut))
             near = min(near, point[2] - pad)
             zoom = 1.0 / max(point[2] - pad, _NEAREST_M)
             x, y = point[0] / max(point[2], _NEAREST_M), point[1] / max(point[2], _NEAREST_M)
@@ -165,7 +168,8 @@ def _hit_ellipsoid(view: Record, ray: Vector) -> Hit:
 def _hit_tube(view: Record, x: float, y: float) -> Hit:
     x, y = x - view.x, y - view.y
     squared = view.dx**2 + view.dy**2 + 1e-9
-    share = clamp((x * view.dx + y * view.dy) * (1.0 / squared))
+    along = (x * view.dx + y * view.dy) * (1.0 / squared)
+    share = clamp(along)
     across = (x * view.dy - y * view.dx) * (1.0 / math.sqrt(squared))
     x, y = x - share * view.dx, y - share * view.dy
     radius = view.radius_px + share * view.widening_px
@@ -173,7 +177,7 @@ def _hit_tube(view: Record, x: float, y: float) -> Hit:
     inverse = 1.0 / (radius + 0.25)
     bulge = math.sqrt(max(1.0 - (x * x + y * y) * inverse**2, 0.0))
     depth = view.origin[2] + share * view.length * view.axis[2] - bulge * view.radius
-    return cover, depth, (x * inverse, y * inverse, -bulge), share, across * inverse
+    return cover, depth, (x * inverse, y * inverse, -bulge), along, across * inverse
 
 
 @inlined
@@ -207,6 +211,18 @@ def hit(view: Record, x: float, y: float, focal: float, atlas: Floats) -> Hit:
     return _hit_flat(view, ray, atlas)
 
 
+@inlined
+def columns_at(view: Record, y: float, width: int) -> tuple[int, int]:
+    """The range of columns worth testing in the row `y` pixels below the picture's middle."""
+    left, right = max(view.left, 0), view.right
+    if view.kind == TUBE and abs(view.dy) > 1.0:
+        slope = view.dx / view.dy
+        middle = view.x + slope * (y - view.y) + width / 2
+        reach = (view.radius_px + max(view.widening_px, 0.0) + 1.0) * math.sqrt(1.0 + slope * slope)
+        left, right = max(left, int(middle - reach)), min(right, int(middle + reach) + 1)
+    return left, right
+
+
 @kernel
 def _fill(
     views: Shapes, order: Ints, focal: float, atlas: Floats, depth: Floats, solid: Floats, owner: Ints
@@ -216,8 +232,9 @@ def _fill(
     for index in order:
         view: Record = views[index]
         left, top, right, bottom, near = width, height, 0, 0, view.near
-        for y in range(view.top, view.bottom):
-            for x in range(view.left, view.right):
+        for y in range(max(view.top, 0), view.bottom):
+            first, last = columns_at(view, y + 0.5 - height / 2, width)
+            for x in range(first, last):
                 if solid[y, x] < near:
                     continue
                 cover, z, _, _, _ = hit(view, x + 0.5 - width / 2, y + 0.5 - height / 2, focal, atlas)

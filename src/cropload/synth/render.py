@@ -15,6 +15,7 @@ from cropload.synth.light import Light
 from cropload.synth.raster import Visibility, rasterise
 from cropload.synth.shade import FRONT_STEP_PX, LIGHTING, NEIGHBOURS, paint
 from cropload.synth.shapes import ELLIPSOID, Shapes
+from cropload.synth.surfaces import FRAGMENTS
 from cropload.synth.textures import leaf_atlas, noise
 
 
@@ -76,6 +77,7 @@ def illuminate(
         camera.rotation @ light.sky_direction,
     )
     values.focal, values.contact, values.hollow = camera.focal_px, light.contact, light.hollow
+    values.limb = light.limb
     if light.key.any():
         key = _key_camera(camera, light, focus_m)
         shadow = rasterise(shapes, key).depth_m
@@ -85,11 +87,10 @@ def illuminate(
     canvas = np.zeros((camera.height, camera.width, 3), np.float32)
     bare = np.ones(canvas.shape[:2], np.float32)
     maps = (shadow, _front_surface(seen.depth_m, camera, focus_m), noise(), leaf_atlas())
-    buffers = (seen.depth_m, seen.solid_m, seen.owner)
-    paint(
-        shapes, seen.views, seen.order, buffers, lighting, maps, np.zeros((4, NEIGHBOURS)), canvas, bare
-    )
-    return np.asarray(cv2.accumulateProduct(backdrop, cv2.merge([bare] * 3), canvas), np.float32)
+    buffers = (seen.views, seen.order, seen.depth_m, seen.solid_m, seen.owner)
+    scratch = (np.zeros(1, FRAGMENTS), np.zeros((NEIGHBOURS, 4), np.float32), bare)
+    paint(shapes, buffers, lighting, maps, scratch, np.ascontiguousarray(backdrop, np.float32), canvas)
+    return canvas
 
 
 def _key_camera(camera: Camera, light: Light, focus_m: float) -> Camera:
@@ -97,7 +98,7 @@ def _key_camera(camera: Camera, light: Light, focus_m: float) -> Camera:
     target = camera.position_m + focus_m * camera.rotation[2]
     diagonal_px = float(np.hypot(camera.width, camera.height))
     span_m = 1.1 * diagonal_px * focus_m / camera.focal_px + 0.15
-    size = max(round(diagonal_px / 3), 8)
+    size = max(round(min(span_m * camera.focal_px / focus_m / 4.5, diagonal_px / 2)), 8)
     key = Camera(size, size, size * float(np.linalg.norm(light.key_offset_m)) / span_m)
     return key.aimed(target + light.key_offset_m, target)
 

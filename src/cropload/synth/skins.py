@@ -19,19 +19,19 @@ COLOUR_SHARES: dict[BerryColour, float] = {
 
 # The sRGB skin colours that berries pass through, from ripeness 0 upwards in steps of 1.
 _WHITE_GRAPES = [
-    (84, 128, 48),
-    (118, 156, 60),
-    (152, 178, 72),
-    (186, 186, 84),
-    (200, 170, 84),
-    (170, 120, 70),
+    (92, 128, 42),
+    (128, 158, 54),
+    (158, 178, 70),
+    (184, 184, 84),
+    (192, 170, 88),
+    (164, 124, 76),
 ]
 _DARK_GRAPES = [
     (120, 156, 64),
     (166, 164, 92),
-    (190, 122, 104),
-    (140, 56, 72),
-    (78, 32, 62),
+    (176, 122, 108),
+    (126, 58, 78),
+    (72, 34, 66),
     (30, 22, 42),
     (17, 16, 26),
 ]
@@ -55,7 +55,7 @@ def draw_skins(rng: np.random.Generator, colour: BerryColour, bunch: Ints) -> di
     )
     cast = np.exp(
         rng.normal(0, [0.07, 0.03, 0.2])
-        + rng.normal(0, 0.16, (bunches, 1))[bunch]
+        + rng.normal(-0.04, 0.2, (bunches, 1))[bunch]
         + rng.normal(0, 0.05, (count, 1))
     )
 
@@ -67,9 +67,9 @@ def draw_skins(rng: np.random.Generator, colour: BerryColour, bunch: Ints) -> di
         "colour": skin(ripeness - blush / 2),
         "tint": skin(ripeness + blush / 2),
         "bloom": rng.uniform(0.05, 1.0)
-        * (0.8 if colour != "black" else 1.0)
+        * (0.7 if ramp is _WHITE_GRAPES else 1.0)
         * rng.uniform(0.7, 1.15, count),
         "marks": np.clip(rng.random() ** 1.5 * 0.8 + rng.normal(0, 0.12, count), 0, 1),
         "gloss": rng.random() ** 1.7 * rng.uniform(0.7, 1.1, count),
-        "glow": rng.uniform(0.15, 0.75) * rng.uniform(0.85, 1.15, count),
+        "glow": rng.uniform(0.12, 0.7) * rng.uniform(0.85, 1.15, count),
     }

@@ -45,7 +45,7 @@ def _leaf(rng: np.random.Generator) -> Floats:
 
     angle = np.linspace(-np.pi, np.pi, 900)
     off_vein = np.abs(angle[:, None] - veins_at)
-    radius = (reach * (1 - rng.uniform(0.4, 0.7) * off_vein**0.85)).max(1)
+    radius = (reach * (1 - rng.uniform(0.3, 0.6) * off_vein**0.85)).max(1)
     for sinus, depth in ((0.5, 0.45), (-0.5, 0.45), (1.38, 0.3), (-1.38, 0.3)):
         radius *= 1 - depth * rng.random() * np.exp(-(((angle - sinus) / 0.07) ** 2))
     teeth = np.abs(np.cumsum(rng.uniform(0, 0.1, 900)) % 1 - 0.5)
@@ -63,8 +63,8 @@ def _leaf(rng: np.random.Generator) -> Floats:
         for step, share in enumerate(np.linspace(0.18, 0.85, 9)):
             fork = heading(turn) * length * share
             twig = heading(turn + 0.7 * (-1) ** step) * length * 0.42 * min(share + 0.2, 1.1 - share)
-            cv2.polylines(veins, [pixels(np.stack([fork, fork + twig]))], False, 170, 2)
-        cv2.polylines(veins, [pixels(np.outer([0, length], heading(turn)))], False, 255, 3)
+            cv2.polylines(veins, [pixels(np.stack([fork, fork + twig]))], False, 170, 1)
+        cv2.polylines(veins, [pixels(np.outer([0, length], heading(turn)))], False, 255, 2)
 
     def distance(mask: np.ndarray) -> Floats:
         return np.asarray(cv2.distanceTransform(mask, cv2.DIST_L2, 5), np.float32)
@@ -78,5 +78,5 @@ def _leaf(rng: np.random.Generator) -> Floats:
     net = fractal(rng, TEXTURE_PX, 3.5, 14)
     relief = 0.5 * fine[2] + 0.3 * np.abs(net) + 1.2 * fractal(rng, TEXTURE_PX, 3.5, 90)
     down, across = np.gradient(cv2.GaussianBlur(relief, (0, 0), 0.8))
-    lines = fine[1] / 255 + 0.2 * np.exp(-((net / 0.25) ** 2))
+    lines = fine[1] / 255 + 0.15 * np.exp(-((net / 0.25) ** 2))
     return np.stack([fine[0], lines, across, down]).astype(np.float32)

@@ -9,7 +9,7 @@ import numpy as np
 from cropload.core.columns import Floats, Pixels
 from cropload.core.errors import InputError
 from cropload.synth import plants
-from cropload.synth.backdrop import draw_landscape, landscape_view, picture_view
+from cropload.synth.backdrop import draw_landscape, landscape_view, picture_view, with_bokeh
 from cropload.synth.bunches import Variety, grow_bunches
 from cropload.synth.camera import Camera
 from cropload.synth.faults import Faults, blurred, draw_faults
@@ -148,7 +148,7 @@ def render_vines(
     distance_m = _given(
         options.distance_m, max(usual_m, 0.8 * max(window.width_m, window.height_m), 0.3)
     )
-    turn, dip = choices.normal([0, 0.12], [0.18, 0.16]) * (0.4 if setting == "board" else 1)
+    turn, dip = choices.normal([0, 0.16], [0.18, 0.17]) * (0.4 if setting == "board" else 1)
     position = window.middle - distance_m * np.array(
         [np.sin(turn) * np.cos(dip), np.sin(dip), np.cos(turn) * np.cos(dip)]
     )
@@ -158,13 +158,15 @@ def render_vines(
     )
     light = draw_light(lights, _given(options.light, _pick(choices, kinds)), distance_m)
 
-    share = _given(options.fruit_share, choices.uniform(0.25, 0.55))
+    share = _given(options.fruit_share, choices.uniform(0.28, 0.55) * (1 if stage == "full" else 1.7))
     tops = _hang(fruit, window, variety, share, setting)
     bunches = grow_bunches(fruit, tops, variety, fruit.lognormal(-0.05, 0.4, len(tops)))
-    pedicels = berry_px > (8 if variety.packing < 0.4 else 30)
-    stems = bunches.stems(
-        pedicels, colour=season.stem, tint=0.5 * (season.stem + season.cane), marks=0.25, glow=0.2
-    )
+    pedicels = berry_px > (8 if variety.packing < 0.4 else 45)
+    stem = season.stem * (0.95 - variety.packing)
+    stems = bunches.stems(pedicels, colour=stem, tint=0.4 * (stem + season.cane), marks=0.35, glow=0.2)
+    withered = bunches.centre + 1.2 * bunches.half_axis
+    withered = withered[fruit.random(len(withered)) < 0.06 * fruit.random() ** 3]
+    stems = join(stems, plants.scraps(fruit, withered, 0.5 * season.cane, 0.00025 * variety.berry_mm))
     leafiness = _given(
         options.leafiness, choices.random() ** 1.5 * (0.7 if setting == "hedge" else 0.35)
     )
@@ -176,9 +178,9 @@ def render_vines(
     shapes = join(bunches.berries(**draw_skins(colours, colour, bunches.bunch)), stems, rest)
 
     faults = draw_faults(lens, berry_px) if options.faults else Faults()
-    blur_px = max(berry_px * 0.35 * behind.random() ** 1.6, 1.5 * faults.defocus_px) * options.faults
+    blur_px = max(berry_px * 0.3 * behind.random() ** 2.2, 1.1 * faults.defocus_px) * options.faults
     if background is None:
-        backdrop = _far_vineyard(behind, camera, light, season, blur_px)
+        backdrop = _far_vineyard(behind, camera, light, season, blur_px, colour if share else None)
     else:
         backdrop = blurred(picture_view(behind, background, camera), 0.1 + 0.3 * blur_px)
     return render(shapes, camera, light, distance_m, backdrop, faults)
@@ -187,7 +189,7 @@ def render_vines(
 def _draw_variety(rng: np.random.Generator, stage: Stage, options: VineOptions) -> Variety:
     table, tight = rng.random() < 0.17, rng.random() < 0.72
     aspect = 1 + (1.2 * rng.random() ** 1.6 if table else 0.14 * rng.random())
-    loose_packing, tight_packing = rng.uniform(*_PACKING[stage]), rng.uniform(0.48, 0.68)
+    loose_packing, tight_packing = rng.uniform(*_PACKING[stage]), rng.uniform(0.5, 0.68)
     return Variety(
         berry_mm=_given(options.berry_mm, rng.uniform(*_BERRY_MM[stage]) * (1.35 if table else 1)),
         aspect=_given(options.aspect, aspect),
@@ -195,7 +197,7 @@ def _draw_variety(rng: np.random.Generator, stage: Stage, options: VineOptions) 
         size_spread=rng.uniform(0.04, 0.11) * (1 if stage == "full" else 1.6),
         shot_share=rng.uniform(0.1, 0.45) if rng.random() < 0.12 else rng.uniform(0, 0.025),
         berries=rng.uniform(55, 160) * (0.7 if table else 1),
-        slenderness=rng.uniform(1.35, 2.4),
+        slenderness=rng.uniform(1.15, 2.1),
     )
 
 
@@ -216,7 +218,7 @@ def _hang(
         wanted, spots = len(spots) / 4, np.vstack([centres, spots])
         taken = np.zeros(len(spots), bool)
         for index, spot in enumerate(spots):
-            gaps = (spots[taken] - spot) / [0.8 * width, 0.8 * length, 0.8 * width]
+            gaps = (spots[taken] - spot) / [0.85 * width, 0.9 * length, 1.2 * width]
             taken[index] = not (np.einsum("ij,ij->i", gaps, gaps) < 1).any()
             if taken.sum() >= wanted:
                 break
@@ -316,10 +318,15 @@ def _vine(
 
 
 def _far_vineyard(
-    rng: np.random.Generator, camera: Camera, light: Light, season: Season, blur_px: float
+    rng: np.random.Generator,
+    camera: Camera,
+    light: Light,
+    season: Season,
+    blur_px: float,
+    colour: BerryColour | None,
 ) -> Floats:
-    """The ground and the next row, without fruit and out of focus, as (H, W, 3) linear light."""
-    factor = 1 / max(1.2 * blur_px, 1)
+    """The ground and the next row, out of focus, as (H, W, 3) linear light."""
+    factor = 1 / max(1.2 * blur_px, 1.25)
     small, daylight = camera.resized(factor), light.open_air
     view = landscape_view(draw_landscape(rng), small, daylight)
     if rng.random() < 0.7:
@@ -342,7 +349,21 @@ def _far_vineyard(
             plants.wires(strung - span, strung + span, 0.007, rng.uniform(0.01, 0.2)),
             plants.posts(rng, feet[::3] + np.array([0.4, 0, 0]), 2.0),
         )
-        soft = replace(light, sky=1.2 * daylight, ground=0.4 * daylight, key=np.zeros(3), hollow=0.9)
+        # Far bunches are unlabelled, so they are drawn only where blur has melted their berries together.
+        if colour and blur_px * seen_m > 0.005:
+            tops = window.scatter(rng, 8 * window.width_m / window.area(0), 0, -0.3, 0)
+            tops[:, 1] = -skirt_m - rng.uniform(0, 0.25, len(tops))
+            far = grow_bunches(rng, tops, Variety(berries=70))
+            shapes = join(shapes, far.berries(**draw_skins(rng, colour, far.bunch)))
+        soft = replace(
+            light,
+            sky=daylight * rng.uniform(0.6, 1.5),
+            ground=0.3 * daylight,
+            key=np.zeros(3),
+            hollow=0.9,
+        )
         view = illuminate(shapes, rasterise(shapes, small), small, soft, reach_m, view)
+    if blur_px > 2 and rng.random() < 0.25:
+        view, blur_px = with_bokeh(rng, view, 2.2 * blur_px * factor), 0.4 * blur_px
     view = blurred(view, 0.3 + 0.8 * blur_px * factor)
     return np.asarray(cv2.resize(view, (camera.width, camera.height)), np.float32)
