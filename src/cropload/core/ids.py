@@ -12,7 +12,7 @@ def id_key(name: str) -> str:
     >>> id_key(" Row  01") == id_key("row 1") and id_key("7.0") == id_key("007")
     True
     """
-    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    plain = " ".join(unicodedata.normalize("NFKC", name).casefold().split()).rstrip(".")
     plain = re.sub(r"^(\d+)[.,]0$", r"\1", plain)
     return re.sub(r"(?<![\d.])0+(?=\d)", "", plain)
 
