@@ -28,13 +28,14 @@ _GROUNDS = (
 
 @dataclass(frozen=True, eq=False)
 class Landscape:
-    """Flat ground at y = 0 under a sky. Colours are linear RGB."""
+    """Flat ground at y = 0 under a sky. Colours are linear RGB. Softer ground flickers less in video."""
 
     ground: int
     tile_m: float
     tint: Floats
     sky: Floats
     shift: Floats
+    softness_px: float = 0.4
 
 
 def draw_landscape(rng: np.random.Generator) -> Landscape:
@@ -57,7 +58,13 @@ def landscape_view(land: Landscape, camera: Camera, daylight: Floats) -> Floats:
     colours = np.array([land.tint, _BUSHES, land.sky]) * daylight
     to_scene = np.ascontiguousarray(camera.rotation.T)
     _draw_landscape(
-        view, to_scene, eye, float(camera.focal_px), _ground_tile(land.ground), noise(), colours
+        view,
+        to_scene,
+        eye,
+        float(camera.focal_px),
+        _ground_tile(land.ground, land.softness_px),
+        noise(),
+        colours,
     )
     return view
 
@@ -121,7 +128,7 @@ def with_bokeh(rng: np.random.Generator, view: Floats, radius_px: float) -> Floa
 
 
 @cache
-def _ground_tile(kind: int) -> Floats:
+def _ground_tile(kind: int, softness_px: float) -> Floats:
     soil, straws, blades, stones = _GROUNDS[kind]
     rng = np.random.default_rng(kind)
     patches = fractal(rng, _TILE_PX, 2.0, 300)
@@ -159,4 +166,6 @@ def _ground_tile(kind: int) -> Floats:
             shade = np.multiply(colour, rng.uniform(0.35, 1.2) * rng.normal(1, 0.04, 3))
             cv2.polylines(tile, list(batch), False, shade.tolist(), 1, cv2.LINE_AA)
     shadows = np.clip(1.1 + 0.9 * fractal(rng, _TILE_PX, 1.6, 120) + 0.8 * (kind % 2), 0.3, 1)
-    return np.ascontiguousarray(linear(tile).transpose(2, 0, 1) * shadows, np.float32)
+    return np.ascontiguousarray(
+        linear(cv2.GaussianBlur(tile, (0, 0), softness_px)).transpose(2, 0, 1) * shadows, np.float32
+    )

@@ -86,9 +86,18 @@ def _lengths(
 
 
 def grow_bunches(
-    rng: np.random.Generator, tops: Floats, variety: Variety, sizes: Floats | float = 1.0
+    rng: np.random.Generator,
+    tops: Floats,
+    variety: Variety,
+    sizes: Floats | float = 1.0,
+    swell: Floats | float = 1.0,
 ) -> Bunches:
-    """Hang a bunch from each of (B, 3) `tops`, with `sizes` times the variety's number of berries."""
+    """Hang a bunch from each of (B, 3) `tops`.
+
+
+
+    Each has `sizes` times the variety's number of berries, at `swell` times their diameter.
+    """
     # A bunch is one main lobe and up to two wings, each a lumpy cone filled with berries.
     winged = np.concatenate([np.flatnonzero(rng.random(len(tops)) < chance) for chance in (0.55, 0.2)])
     bunch = np.concatenate([np.arange(len(tops)), winged])
@@ -131,7 +140,7 @@ def grow_bunches(
 
     size = (
         np.clip(rng.normal(1, variety.size_spread, total), 0.55, 1.4)
-        * rng.normal(1, 0.04, len(tops))[bunch[lobe]]
+        * (swell * rng.normal(1, 0.04, len(tops)))[bunch[lobe]]
     )
     size *= np.where(rng.random(total) < variety.shot_share, rng.uniform(0.35, 0.7, total), 1)
     aspect = 1 + (variety.aspect - 1) * rng.uniform(0.7, 1.2, total) + rng.uniform(0, 0.04, total)

@@ -1,14 +1,13 @@
 """The light on a scene."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 
 from cropload.core.columns import Floats
 from cropload.synth.camera import unit
+from cropload.synth.options import LightKind
 
-LightKind = Literal["sun", "shade", "lamp"]
 _SUN_DISTANCE_M = 30.0
 
 

@@ -14,7 +14,7 @@ from cropload.synth.kernel import Record, kernel
 from cropload.synth.light import Light
 from cropload.synth.raster import Visibility, rasterise
 from cropload.synth.shade import FRONT_STEP_PX, LIGHTING, NEIGHBOURS, paint
-from cropload.synth.shapes import ELLIPSOID, Shapes
+from cropload.synth.shapes import ELLIPSOID, Shapes, take
 from cropload.synth.surfaces import FRAGMENTS
 from cropload.synth.textures import leaf_atlas, noise
 
@@ -41,6 +41,12 @@ class Rendering:
     centre_m: Floats
     shape_index: Ints
     camera: Camera
+    focus_m: float
+
+    @property
+    def mm_per_px(self) -> float:
+        """The scale at the distance in focus. Single fruit lie somewhat nearer or farther."""
+        return 1000 * self.focus_m / self.camera.focal_px
 
     @property
     def diameter_mm(self) -> Floats:
@@ -56,12 +62,20 @@ def render(
     canvas = illuminate(shapes, seen, camera, light, focus_m, backdrop)
     pixels = develop(canvas, seen.depth_m, focus_m, faults)
     labels, rows = label_fruit(shapes, seen, camera)
-    fruit, numbers = shapes[rows], np.zeros(len(shapes) + 1, np.int32)
+    fruit, numbers = take(shapes, rows), np.zeros(len(shapes) + 1, np.int32)
     numbers[rows] = np.arange(1, len(rows) + 1)
     size_mm = 2000 * np.stack([np.linalg.norm(fruit["axis"], axis=1), fruit["radius"]], 1)
     depth_m = np.where(seen.owner < 0, np.float32(np.nan), seen.depth_m)
     return Rendering(
-        pixels, labels, numbers.take(seen.owner), depth_m, size_mm, fruit["origin"], rows, camera
+        pixels,
+        labels,
+        numbers.take(seen.owner),
+        depth_m,
+        size_mm,
+        fruit["origin"],
+        rows,
+        camera,
+        focus_m,
     )
 
 
@@ -118,7 +132,7 @@ def label_fruit(shapes: Shapes, seen: Visibility, camera: Camera) -> tuple[Label
     sums = np.zeros((len(shapes), 7))
     _measure(seen.views, candidates, seen.owner, sums)
     rows = np.flatnonzero(sums[:, 0])
-    fruit, area, box = shapes[rows], sums[rows, 0], sums[rows, 3:]
+    fruit, area, box = take(shapes, rows), sums[rows, 0], sums[rows, 3:]
     ellipse = camera.outlines(fruit["origin"], fruit["axis"], fruit["radius"])
     whole = np.zeros(len(rows))
     _count_inside(ellipse, whole)

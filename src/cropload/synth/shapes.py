@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cropload.core.columns import Floats
+from cropload.core.columns import Floats, Ints
 from cropload.synth.camera import unit
 
 ELLIPSOID, TUBE, LEAF, PANEL = range(4)
@@ -40,6 +40,7 @@ SHAPE = np.dtype(
     ]
 )
 Shapes = NDArray[np.void]
+_BYTES = np.dtype(f"V{SHAPE.itemsize}")  # copied many times faster than records with fields
 
 
 def linear(srgb: ArrayLike) -> Floats:
@@ -49,8 +50,12 @@ def linear(srgb: ArrayLike) -> Floats:
 
 def join(*parts: Shapes) -> Shapes:
     """One scene from several parts."""
-    # Plain bytes are copied many times faster than records with fields.
-    return np.concatenate([part.view(f"V{SHAPE.itemsize}") for part in parts]).view(SHAPE)
+    return np.concatenate([part.view(_BYTES) for part in parts]).view(SHAPE)
+
+
+def take(shapes: Shapes, rows: Ints) -> Shapes:
+    """The same as `shapes[rows]`, but faster."""
+    return shapes.view(_BYTES)[rows].view(SHAPE)
 
 
 def _shapes(kind: int, size: tuple[int, ...], **values: Any) -> Shapes:

@@ -1,13 +1,11 @@
 """The colour and finish of grape berries."""
 
-from typing import Literal
-
 import numpy as np
 
 from cropload.core.columns import Floats, Ints
+from cropload.synth.options import BerryColour
 from cropload.synth.shapes import linear
 
-BerryColour = Literal["green", "yellow", "pink", "red", "black", "turning"]
 COLOUR_SHARES: dict[BerryColour, float] = {
     "green": 0.45,
     "yellow": 0.11,

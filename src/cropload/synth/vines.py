@@ -1,27 +1,26 @@
 """Still photos of grapes: on a trellis, in a hedge, or before a breeder's board."""
 
 from dataclasses import dataclass, replace
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 import cv2
 import numpy as np
 
 from cropload.core.columns import Floats, Pixels
-from cropload.core.errors import InputError
 from cropload.synth import plants
 from cropload.synth.backdrop import draw_landscape, landscape_view, picture_view, with_bokeh
 from cropload.synth.bunches import Variety, grow_bunches
 from cropload.synth.camera import Camera
 from cropload.synth.faults import Faults, blurred, draw_faults
-from cropload.synth.light import Light, LightKind, draw_light
+from cropload.synth.light import Light, draw_light
+from cropload.synth.options import BerryColour, LightKind, Setting, Stage, check_seed
+from cropload.synth.options import VineOptions as VineOptions
 from cropload.synth.plants import UP, Season
 from cropload.synth.raster import rasterise
 from cropload.synth.render import Rendering, illuminate, render
 from cropload.synth.shapes import Shapes, join, linear, panel
-from cropload.synth.skins import COLOUR_SHARES, BerryColour, draw_skins
+from cropload.synth.skins import COLOUR_SHARES, draw_skins
 
-Setting = Literal["trellis", "hedge", "board"]
-Stage = Literal["set", "pea", "full"]
 _Value = TypeVar("_Value")
 
 _BERRY_MM = {"set": (3.0, 5.5), "pea": (6.5, 10.0), "full": (11.0, 18.0)}
@@ -34,53 +33,6 @@ _BOARDS = (
     (28, 28, 30),
     (140, 140, 140),
 )
-
-
-@dataclass(frozen=True)
-class VineOptions:
-    """What to draw. Whatever is left None is drawn from the seed, and setting one leaves the rest alone.
-
-    Attributes:
-        berry_px: the typical berry's diameter in the picture.
-        stage: fruit `set`, `pea` size, or `full` size.
-        aspect: berry length over width.
-        packing: the share of a bunch's volume that is berries; 0.15 is loose and 0.6 is tight.
-        fruit_share: roughly how much of a vine scene the bunches would cover without leaves.
-        leafiness: layers of leaves in front of the fruit; 0 is none.
-        faults: False for a camera with no blur, noise, exposure error or compression.
-    """
-
-    width: int = 1024
-    height: int = 768
-    berry_px: float | None = None
-    setting: Setting | None = None
-    stage: Stage | None = None
-    colour: BerryColour | None = None
-    light: LightKind | None = None
-    berry_mm: float | None = None
-    aspect: float | None = None
-    packing: float | None = None
-    fruit_share: float | None = None
-    leafiness: float | None = None
-    distance_m: float | None = None
-    faults: bool = True
-
-    def __post_init__(self) -> None:
-        limits = {
-            "width": (16, 8192),
-            "height": (16, 8192),
-            "berry_px": (3, 1000),
-            "berry_mm": (2, 40),
-            "aspect": (1, 3),
-            "packing": (0.03, 0.7),
-            "fruit_share": (0, 1),
-            "leafiness": (0, 5),
-            "distance_m": (0.2, 10),
-        }
-        for name, (low, high) in limits.items():
-            value = getattr(self, name)
-            if value is not None and not low <= value <= high:
-                raise InputError(f"{name} must be from {low} to {high}, not {value}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,6 +73,7 @@ def render_vines(
     >>> photo.pixels.shape, len(photo.labels.fruit) == int(photo.instances.max())
     ((120, 160, 3), True)
     """
+    check_seed(seed)
     options = options or VineOptions()
     # Separate streams, so that a change of colour or light moves nothing in the scene.
     choices, fruit, growth, colours, lights, behind, lens = np.random.default_rng(seed).spawn(7)
