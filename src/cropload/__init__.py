@@ -7,9 +7,11 @@ if TYPE_CHECKING:
     from cropload.core.errors import InputError as InputError
     from cropload.core.types import Detections as Detections
     from cropload.core.types import Frame as Frame
+    from cropload.detect.detector import Model as Model
     from cropload.geometry.scale import Scale as Scale
     from cropload.io.labels import read_dataset as read_dataset
     from cropload.io.photos import read_photo as read_photo
+    from cropload.io.positions import read_positions as read_positions
     from cropload.jobs.count import CountResult as CountResult
     from cropload.jobs.count import count_photos as count_photos
     from cropload.jobs.evaluate import Evaluation as Evaluation
@@ -20,6 +22,22 @@ if TYPE_CHECKING:
     from cropload.jobs.marker import write_marker_sheet as write_marker_sheet
     from cropload.jobs.measure import PhotoResult as PhotoResult
     from cropload.jobs.measure import measure_photos as measure_photos
+    from cropload.jobs.models import list_models as list_models
+    from cropload.jobs.models import load_model as load_model
+    from cropload.jobs.row import StereoPair as StereoPair
+    from cropload.jobs.row import measure_row as measure_row
+    from cropload.jobs.synth_row import synth_row as synth_row
+    from cropload.jobs.synth_vines import synth_vines as synth_vines
+    from cropload.jobs.train import TrainSettings as TrainSettings
+    from cropload.jobs.train import train_model as train_model
+    from cropload.row.counter import RowCounter as RowCounter
+    from cropload.row.result import RowResult as RowResult
+    from cropload.row.settings import RowSettings as RowSettings
+    from cropload.runtime.card import Card as Card
+    from cropload.synth.options import FilmOptions as FilmOptions
+    from cropload.synth.options import RowOptions as RowOptions
+    from cropload.synth.options import VineOptions as VineOptions
+    from cropload.synth.vines import render_vines as render_vines
 
 __version__ = "0.1.0"
 
@@ -41,6 +59,24 @@ _HOMES = {
     "Evaluation": "jobs.evaluate",
     "evaluate_model": "jobs.evaluate",
     "write_marker_sheet": "jobs.marker",
+    "VineOptions": "synth.options",
+    "RowOptions": "synth.options",
+    "FilmOptions": "synth.options",
+    "render_vines": "synth.vines",
+    "synth_vines": "jobs.synth_vines",
+    "synth_row": "jobs.synth_row",
+    "read_positions": "io.positions",
+    "measure_row": "jobs.row",
+    "StereoPair": "jobs.row",
+    "RowCounter": "row.counter",
+    "RowResult": "row.result",
+    "RowSettings": "row.settings",
+    "load_model": "jobs.models",
+    "list_models": "jobs.models",
+    "train_model": "jobs.train",
+    "TrainSettings": "jobs.train",
+    "Model": "detect.detector",
+    "Card": "runtime.card",
 }
 __all__ = list(_HOMES)
 

@@ -7,13 +7,22 @@ import typer
 from cropload.cli.count import count, marker
 from cropload.cli.evaluate import evaluate
 from cropload.cli.forecast import forecast
+from cropload.cli.models import models
+from cropload.cli.row import row
+from cropload.cli.startup import trim_startup
+from cropload.cli.synth import synth
+from cropload.cli.train import train
 from cropload.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(count)
 app.command()(marker)
+app.command()(train)
 app.command()(evaluate)
+app.command()(models)
 app.command()(forecast)
+app.add_typer(synth, name="synth")
+app.command()(row)
 
 
 @app.callback()
@@ -23,6 +32,7 @@ def _describe() -> None:
 
 def main() -> None:
     """Run the command line. Exit status: 0 all done, 1 some input failed, 2 nothing could start."""
+    trim_startup()
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,0 +1,78 @@
+"""`cropload train`."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+
+def train(
+    data: Annotated[list[Path], Argument(help="Folders of photos with their labels.")],
+    out: Annotated[Path, Option(help="The new model's folder. Run again to resume.")],
+    start: Annotated[
+        str | None, Option("--from", help="Fine-tune this shipped model or model folder.")
+    ] = None,
+    minutes: Annotated[float, Option(help="The time budget for training.")] = 20,
+    val: Annotated[
+        Path | None, Option(help="Labelled photos for the threshold and scores. Default: 15% of DATA.")
+    ] = None,
+    negatives: Annotated[Path | None, Option(help="A folder of photos with no fruit.")] = None,
+    weight: Annotated[
+        list[float] | None, Option(help="Each data folder's share of training; once per folder.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None, Option("--class", help="A label class that means fruit; may be repeated.")
+    ] = None,
+    rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
+    device: Literal["cpu", "cuda"] = "cpu",
+    seed: Annotated[int, Option(min=0)] = 0,
+    licence: Annotated[str | None, Option(help="The licence to state on the card.")] = None,
+    non_commercial: Annotated[
+        bool, Option("--non-commercial", help="The data's licence bars commercial use.")
+    ] = False,
+    credit: Annotated[
+        list[str] | None, Option(help="A line for the card that names the data; may be repeated.")
+    ] = None,
+) -> None:
+    """Make a model from labelled photos, from scratch or by fine-tuning."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from cropload.jobs.train import TrainSettings, train_model
+
+    settings = TrainSettings(
+        minutes=minutes,
+        start=start,
+        val=val,
+        negatives=negatives,
+        weights=weight or (),
+        classes=classes or (),
+        rate=rate,
+        device=device,
+        seed=seed,
+        licence=licence,
+        non_commercial=non_commercial,
+        credits=credit or (),
+        command=shlex.join(["cropload", *sys.argv[1:]]),
+    )
+    console = Console(stderr=True)
+    logged_minutes: set[int] = set()
+    with Progress(console=console, transient=True) as progress:
+        bar = progress.add_task("Reading the photos", total=60 * minutes)
+
+        def show(network: str, spent_s: float, loss: float) -> None:
+            state = f"Training the {network}, loss {loss:.2f}"
+            progress.update(bar, description=state, completed=spent_s)
+            if not console.is_terminal and (minute := int(spent_s // 60)) not in logged_minutes:
+                logged_minutes.add(minute)
+                console.print(f"{minute} of {minutes:g} minutes. {state}")
+
+        card = train_model(data, out, settings, show)
+    scores = card.scores
+    typer.echo(
+        f"F1 {scores['f1']:.3f}, MAE {scores['mae']:.1f} on {scores['photos']:.0f} held-out photos."
+    )
+    typer.echo(f"Use it with: cropload count PHOTOS --model {shlex.quote(str(out))}")

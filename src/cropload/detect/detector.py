@@ -1,0 +1,41 @@
+"""The default detector: a scout that finds the fruit's place and scale, then a counter."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cropload.core.types import Detections, Frame
+from cropload.detect.counter import find_fruit
+from cropload.detect.grouping import group_bunches
+from cropload.detect.patches import cover_fruit
+from cropload.detect.scout import map_fruit
+from cropload.runtime.card import Card
+from cropload.runtime.network import MapFunction
+from cropload.runtime.pyramid import Pyramid
+
+
+@dataclass(frozen=True)
+class Model:
+    """A loaded model. Call it on a `Frame`, from any number of threads, to get its `Detections`."""
+
+    card: Card
+    model_id: str
+    scout: MapFunction
+    counter: MapFunction
+
+    def __call__(self, frame: Frame) -> Detections:
+        photo = Pyramid(np.ascontiguousarray(frame.pixels))
+        fruit_map = map_fruit(self.scout, photo)
+        cover = cover_fruit(fruit_map, self.card.thresholds.region)
+        fruit = find_fruit(self.counter, photo, cover, self.card.thresholds.fruit)
+        if self.card.bunches:
+            fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
+        # What its labels did not teach, the model does not measure.
+        if self.card.sizes == "box":
+            circles = np.column_stack(
+                [fruit.xy, fruit.diameter_px, fruit.diameter_px, np.zeros(len(fruit))]
+            )
+            return Detections(fruit.xy, fruit.score, circles, bunch=fruit.bunch)
+        if self.card.sizes == "none":
+            return Detections(fruit.xy, fruit.score, bunch=fruit.bunch)
+        return fruit

@@ -1,0 +1,94 @@
+"""A model folder's card: what the model is, what it was made from, and who may use it."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from cropload.core.errors import InputError
+from cropload.io.atomic import write_bytes
+
+CARD_FILE = "card.json"
+FORMAT = 1
+SHIPPED = Path(__file__).parents[1] / "models"
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Levels from 0 to 1: of the scout for looking closer, and of the counter for a fruit."""
+
+    region: float = 0.15
+    fruit: float = 0.3
+
+    def __post_init__(self) -> None:
+        if not (0 < self.region < 1 and 0 < self.fruit < 1):
+            raise ValueError("thresholds lie between 0 and 1")
+
+
+@dataclass(frozen=True)
+class Card:
+    """See docs/models.md for each field."""
+
+    name: str
+    licence: str
+    commercial_use: bool
+    data: list[str]
+    command: str
+    sizes: Literal["outline", "box", "none"]
+    bunches: bool
+    thresholds: Thresholds = Thresholds()
+    scores: dict[str, float] = field(default_factory=dict)
+    kind: str = "scout-counter"
+    fruit_px: list[int] = field(default_factory=lambda: [8, 400])
+    files: dict[str, str] = field(
+        default_factory=lambda: {
+            "scout": "scout.onnx",
+            "counter": "counter.onnx",
+            "weights": "weights.safetensors",
+        }
+    )
+    format: int = FORMAT
+
+
+def shipped_names() -> list[str]:
+    return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))
+
+
+def model_folder(model: str | Path) -> Path:
+    """The folder of a shipped model's name, or the folder given."""
+    folder = SHIPPED / model if model in shipped_names() else Path(model)
+    if not (folder / CARD_FILE).is_file():
+        raise InputError(
+            f"'{model}' is neither a shipped model ({', '.join(shipped_names())}) "
+            f"nor a folder with a {CARD_FILE}."
+        )
+    return folder
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / CARD_FILE
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise ValueError("it needs a newer cropload")
+        card = Card(**fields | {"thresholds": Thresholds(**fields["thresholds"])})
+        if missing := {"scout", "counter", "weights"} - set(card.files):
+            raise ValueError(f"it names no file for {', '.join(sorted(missing))}")
+    except KeyError as error:
+        raise InputError(f"Cannot read the model card {path}: it has no {error}.") from error
+    except (ValueError, TypeError, RecursionError) as error:
+        raise InputError(f"Cannot read the model card {path}: {error}.") from error
+    return card
+
+
+def model_id(folder: Path, card: Card) -> str:
+    """A hash of the networks and thresholds: counts with the same id can share a calibration."""
+    digest = hashlib.sha256(f"{card.thresholds.region} {card.thresholds.fruit}".encode())
+    for network in ("scout", "counter"):
+        digest.update((folder / card.files[network]).read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def write_card(folder: Path, card: Card) -> None:
+    write_bytes(folder / CARD_FILE, (json.dumps(asdict(card), indent=2) + "\n").encode())
