@@ -1,9 +1,9 @@
-"""A moment of footage, whose pixels are converted only if they are asked for."""
+"""A moment of footage, and a log of where the camera was."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cropload.core.columns import Pixels
+from cropload.core.columns import Floats, Pixels
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,3 +19,21 @@ class Shot:
     time_s: float
     rgb: Callable[[], Pixels]
     grey: Callable[[], Pixels] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PositionLog:
+    """Where the camera was, by GPS, a robot's poses or a stereo pair.
+
+    Attributes:
+        time_s: (N,) rising times, in seconds from the film's first frame, or since 1970 if `dated`.
+        position_m: (N, K) places in any fixed frame of K dimensions.
+        accuracy_m: the typical error of a place.
+        on_row: whether the first coordinate is the distance from the row's start.
+    """
+
+    time_s: Floats
+    position_m: Floats
+    accuracy_m: float = 0.02
+    on_row: bool = False
+    dated: bool = False

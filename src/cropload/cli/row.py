@@ -1,0 +1,141 @@
+"""`cropload row`."""
+
+import math
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from cropload.cli.progress import progress_bar
+from cropload.core.errors import InputError
+
+if TYPE_CHECKING:
+    from cropload.row.result import RowResult
+
+_ROW, _POSITION = "The row", "Position by GPS, poses or stereo"
+_LISTED = 10
+
+
+def _about(panel: str, text: str, *names: str) -> typer.models.OptionInfo:
+    option: typer.models.OptionInfo = Option(*names, help=text, rich_help_panel=panel)
+    return option
+
+
+def row(
+    film: Annotated[
+        list[Path], Argument(help="A clip or a folder of frames; or several, in order.", readable=False)
+    ],
+    out: Annotated[Path, Option(help="The folder for the results.")] = Path("results/row"),
+    model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "grape",
+    fps: Annotated[float, Option(help="Frames a second, for a folder of frames.")] = 5.0,
+    overlap: Annotated[
+        Literal["matching", "strips"],
+        Option(help="How each fruit is counted once; strips needs a flat canopy."),
+    ] = "matching",
+    post_spacing_m: Annotated[
+        float | None, _about(_ROW, "From post to post. The best source of scale.")
+    ] = None,
+    mm_per_px: Annotated[float | None, _about(_ROW, "The scale at the fruit.")] = None,
+    length_m: Annotated[float | None, _about(_ROW, "From the row's start to its end.")] = None,
+    plant_spacing_m: Annotated[
+        float | None, _about(_ROW, "From plant to plant. Default: count panels.")
+    ] = None,
+    plants: Annotated[int | None, _about(_ROW, "How many, missing ones included.")] = None,
+    first_plant_m: Annotated[
+        float | None, _about(_ROW, "From the row's start to the first trunk. Default: half the spacing.")
+    ] = None,
+    from_end: Annotated[bool, _about(_ROW, "Filming began at the row's end.", "--from-end")] = False,
+    both_sides: Annotated[
+        bool,
+        _about(
+            _ROW, "The other side is filmed too: leave the far arm of a split-V to it.", "--both-sides"
+        ),
+    ] = False,
+    block: Annotated[str, _about(_ROW, "The block's name, for plants.csv.")] = "",
+    row_name: Annotated[str, _about(_ROW, "The row's name, for plants.csv.", "--row")] = "",
+    side: Annotated[str, _about(_ROW, "The side's name, for plants.csv.")] = "",
+    positions: Annotated[
+        Path | None,
+        _about(
+            _POSITION,
+            "A GPX track, a table of fixes or poses, or the frames' folder.",
+            "--positions",
+            "--gps",
+            "--poses",
+        ),
+    ] = None,
+    clock_offset_s: Annotated[float, _about(_POSITION, "The log's clock less the camera's.")] = 0,
+    accuracy_m: Annotated[
+        float | None, _about(_POSITION, "Of the log. Default: 2 for GPS, 0.02 for poses.")
+    ] = None,
+    stereo: Annotated[
+        tuple[Path, Path] | None, _about(_POSITION, "Rectified left and right clips.")
+    ] = None,
+    baseline_m: Annotated[float | None, _about(_POSITION, "Between the stereo cameras.")] = None,
+    focal_px: Annotated[float | None, _about(_POSITION, "Of the stereo cameras.")] = None,
+) -> None:
+    """Count each fruit along a filmed row once, plant by plant."""
+    from cropload.core.footage import PositionLog
+    from cropload.io.positions import read_positions
+    from cropload.jobs.row import StereoPair, measure_row
+    from cropload.row.settings import RowSettings
+
+    settings = RowSettings(
+        mm_per_px=mm_per_px,
+        post_spacing_m=post_spacing_m,
+        length_m=length_m,
+        plant_spacing_m=plant_spacing_m,
+        plants=plants,
+        first_plant_m=first_plant_m,
+        from_end=from_end,
+        both_sides=both_sides,
+        overlap=overlap,
+    )
+    source: PositionLog | StereoPair | None = None
+    if stereo:
+        if positions or not (baseline_m and focal_px):
+            raise InputError("--stereo needs --baseline-m and --focal-px, and replaces --positions.")
+        source = StereoPair(*stereo, baseline_m, focal_px)
+    elif positions:
+        source = read_positions(positions, clock_offset_s, accuracy_m=accuracy_m, fps=fps)
+    with progress_bar("Frames") as progress:
+        result = measure_row(
+            film,
+            out,
+            settings,
+            model=model,
+            positions=source,
+            block=block,
+            row=row_name,
+            side=side,
+            fps=fps,
+            progress=progress,
+        )
+    _tell(result, out)
+    raise typer.Exit(1 if result.problems or result.misfit else 0)
+
+
+def _tell(result: "RowResult", out: Path) -> None:
+    gaps = result.gaps
+    again = [
+        f"{gaps.reason[i]} at {gaps.start_s[i]:.1f}-{gaps.end_s[i]:.1f} s"
+        + (
+            f", from {gaps.start_m[i]:.1f} to {gaps.end_m[i]:.1f} m"
+            if math.isfinite(gaps.end_m[i] - gaps.start_m[i])
+            else ""
+        )
+        for i in range(len(gaps))
+    ]
+    failures = [*result.problems, *filter(None, [result.misfit])]
+    for label, lines in (("Failed", failures), ("Film again", again), ("Note", result.notes)):
+        for line in lines[:_LISTED]:
+            typer.echo(f"{label}: {''.join(c if c.isprintable() else ' ' for c in line)}", err=True)
+        if len(lines) > _LISTED:
+            typer.echo(f"... and {len(lines) - _LISTED:,} more, in {out}.", err=True)
+    measured = int((result.plants.status != "failed").sum())
+    extent = f" along {result.length_m:.1f} m" if result.scale_source else ""
+    plants = f", on {measured:,} of {len(result.plants):,} plants" if len(result.plants) else ""
+    typer.echo(
+        f"{len(result.fruit):,} fruit{extent}{plants}; {len(result.posts)} posts. Picture: {out / 'row.jpg'}"
+    )

@@ -1,0 +1,171 @@
+"""Logs of where the camera was: GPX tracks, tables of GPS fixes or poses, and photos' EXIF."""
+
+import os
+import re
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+from PIL import ExifTags, Image
+
+from cropload.core.columns import Floats
+from cropload.core.errors import InputError
+from cropload.core.footage import PositionLog
+from cropload.io.tables import MAX_FILE_MB, Table, read_table
+from cropload.io.video import FOLDER_FPS, frame_files
+
+LonLat = tuple[float, float]
+
+GPS_ACCURACY_M = 2.0
+_YEAR_1980_S = 315_532_800
+_ALIASES = {
+    "time": [
+        "time_s",
+        "timestamp",
+        "time_stamp",
+        "datetime",
+        "date_time",
+        "time_utc",
+        "utc",
+        "ros_time_stamp",
+        "t",
+    ],
+    "latitude": ["lat", "latitude_deg", "lat_deg"],
+    "longitude": ["lon", "long", "lng", "longitude_deg", "lon_deg"],
+    "x_m": ["x", "easting", "easting_m"],
+    "y_m": ["y", "northing", "northing_m"],
+    "z_m": ["z"],
+}
+_YEAR_FIRST = re.compile(r"^(\d{4})[/.:](\d\d)[/.:](\d\d)")
+
+
+def read_positions(
+    path: str | os.PathLike[str],
+    clock_offset_s: float = 0,
+    row_ends: tuple[LonLat, LonLat] | None = None,
+    accuracy_m: float | None = None,
+    fps: float = FOLDER_FPS,
+) -> PositionLog:
+    """Read a GPX file, a table, or the EXIF of a folder of frames taken at `fps`.
+
+    A table has `time`, and `latitude` and `longitude`, or `x_m` and `y_m`, or `along_m`.
+
+    Args:
+        clock_offset_s: what the log's clock reads, less what the camera's does.
+        row_ends: the (longitude, latitude) of the row's start and end, to measure GPS fixes along.
+        accuracy_m: the typical error; 2 m for GPS and 2 cm for poses unless given.
+    """
+    path = Path(path)
+    if not np.isfinite(clock_offset_s) or not (accuracy_m is None or 0 < accuracy_m < 1000):
+        raise InputError("The clock offset must be a number, and the accuracy between 0 and 1000 m.")
+    if path.is_dir():
+        rows, kind = _exif_fixes(path, fps), "gps"
+    elif path.suffix.lower() == ".gpx":
+        rows, kind = _gpx_fixes(path), "gps"
+    else:
+        rows, kind = _table_fixes(read_table(path, ["time"], _ALIASES))
+    rows = rows[np.isfinite(rows).all(axis=1)]
+    if kind == "gps":
+        rows = rows[rows[:, 1:].any(axis=1)]  # receivers write 0, 0 until they have a fix
+    times, index, repeats = np.unique(rows[:, 0], return_inverse=True, return_counts=True)
+    if len(times) < 2:
+        raise InputError(f"{path.name} has fewer than two positions with a time.")
+    places = _in_metres(rows[:, 1:], row_ends, path.name) if kind == "gps" else rows[:, 1:]
+    log = PositionLog(
+        times - clock_offset_s,
+        np.column_stack([np.bincount(index, axis) / repeats for axis in places.T]),
+        on_row=kind == "along" or (kind == "gps" and row_ends is not None),
+        dated=bool(times[0] - clock_offset_s > _YEAR_1980_S),
+    )
+    return replace(log, accuracy_m=accuracy_m or (GPS_ACCURACY_M if kind == "gps" else log.accuracy_m))
+
+
+def _in_metres(lon_lat: Floats, row_ends: tuple[LonLat, LonLat] | None, name: str) -> Floats:
+    """(N, 2) metres along and across the row, or else north and east of the first fix."""
+    from pyproj import Geod
+
+    if (np.abs(np.vstack([lon_lat, *(row_ends or ())])) > (180, 90)).any():
+        raise InputError(f"{name}: longitude and latitude must be in degrees, within ±180 and ±90.")
+    earth = Geod(ellps="WGS84")
+    heading = earth.inv(*row_ends[0], *row_ends[1])[0] if row_ends else 0
+    origin = np.tile(row_ends[0] if row_ends else lon_lat[0], (len(lon_lat), 1))
+    bearing, _, distance = earth.inv(origin[:, 0], origin[:, 1], lon_lat[:, 0], lon_lat[:, 1])
+    angle = np.radians(bearing - heading)
+    return np.column_stack([distance * np.cos(angle), distance * np.sin(angle)])
+
+
+def _table_fixes(table: Table) -> tuple[Floats, str]:
+    kinds = {"along": ["along_m"], "gps": ["longitude", "latitude"], "pose": ["x_m", "y_m"]}
+    for kind, names in kinds.items():
+        if all(name in table for name in names):
+            names += ["z_m"] * (kind == "pose" and "z_m" in table)
+            return np.column_stack([_table_times(table), *map(table.numbers, names)]), kind
+    raise InputError(f"{table.name} needs latitude and longitude, or x_m and y_m, or along_m.")
+
+
+def _table_times(table: Table) -> Floats:
+    cells = table.text("time")
+    if not any(":" in cell for cell in cells):
+        times = table.numbers("time")
+        while np.nanmax(times, initial=0) > 1e11:  # milli-, micro- or nanoseconds since 1970
+            times = times / 1000
+        return times
+    times = np.full(len(table), np.nan)
+    for row, (date, time) in enumerate(zip(table.text("date"), cells, strict=True)):
+        text = f"{date} {time}".strip()
+        try:
+            times[row] = _seconds(text) if time else np.nan
+        except ValueError:
+            table.fail(row, f"time {text[:40]!r} is neither seconds nor like 2025-02-28 14:30:05.2.")
+    return times
+
+
+def _seconds(text: str) -> float:
+    """Seconds since 1970, of a date and time that is in UTC unless it says otherwise."""
+    moment = datetime.fromisoformat(
+        _YEAR_FIRST.sub(r"\1-\2-\3", text.upper().removesuffix("UTC").strip())
+    )
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _gpx_fixes(path: Path) -> Floats:
+    if not path.is_file() or path.stat().st_size > MAX_FILE_MB * 1e6:
+        raise InputError(f"{path} does not exist, or is larger than the limit of {MAX_FILE_MB} MB.")
+    fixes = []
+    try:
+        for _, element in ElementTree.iterparse(path):
+            if element.tag.rpartition("}")[2] == "trkpt":
+                if time := element.findtext("{*}time"):
+                    fixes.append(
+                        (_seconds(time), float(element.attrib["lon"]), float(element.attrib["lat"]))
+                    )
+                element.clear()
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"{path.name} is not a GPX track, or is damaged ({error}).") from error
+    return np.array(fixes).reshape(-1, 3)
+
+
+def _exif_fixes(folder: Path, fps: float) -> Floats:
+    files, tag = frame_files(folder), ExifTags.GPS
+    fixes = np.full((len(files), 3), np.nan)
+    for number, path in enumerate(files):
+        try:
+            with Image.open(path) as image:
+                gps = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
+            fixes[number] = (
+                number / fps,
+                *(
+                    np.array(gps[angle], float)
+                    @ (1, 1 / 60, 1 / 3600)
+                    * (-1 if gps[side] in ("W", "S") else 1)
+                    for angle, side in (
+                        (tag.GPSLongitude, tag.GPSLongitudeRef),
+                        (tag.GPSLatitude, tag.GPSLatitudeRef),
+                    )
+                ),
+            )
+        except (KeyError, ValueError, TypeError, OSError):  # the frames around this one stand in for it
+            continue
+    return fixes

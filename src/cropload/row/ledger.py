@@ -1,0 +1,170 @@
+"""The fruit that is still in sight, followed from view to view until it has passed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+
+from cropload.core.columns import Floats, Ints
+from cropload.core.types import Detections
+from cropload.row.features import cut_patches, shrink
+from cropload.row.motion import Pose
+from cropload.row.pairing import NEIGHBOURHOOD, Spots, nearby_median, pair_fruit
+from cropload.row.views import View
+
+SIGHTING = np.dtype(
+    [
+        ("frame", "i4"),
+        ("xy", "f4", 2),
+        ("diameter", "f4"),
+        ("score", "f4"),
+        ("nearness", "f4"),
+        ("bunch", "i4"),
+    ]
+)
+"""One fruit as one view shows it. `bunch` numbers run through the whole row."""
+Sightings = NDArray[Any]
+
+FAR_ROW = 0.45  # the next row is more than twice as far as this one
+_PATCH = 13
+_FRUIT_IN_PATCH_PX = 5.0
+_LONGEST_HIDDEN = 4  # views
+_FOLLOWED = np.dtype(
+    [
+        ("best", SIGHTING),  # the sighting nearest the middle of a frame
+        ("xy", "f8", 2),  # in the latest view, from its centre, whether seen there or not
+        ("size", "f8"),
+        ("patch", "f4", _PATCH**2),
+        ("shift", "f8"),  # summed over the steps that ended in a sighting
+        ("travel", "f8"),  # the row's shift over the same steps
+        ("guess", "f8"),  # the nearness of its neighbours
+        ("hidden", "i4"),
+        ("counted", "?"),  # by the ledger of the other direction
+    ]
+)
+
+
+class Ledger:
+    """Follows fruit through views that go one way along the row. Bunches are numbered from `numbers`."""
+
+    def __init__(self, numbers: Iterator[int]) -> None:
+        self._numbers = numbers
+        self._followed = np.empty(0, _FOLLOWED)
+        self._pose: Pose | None = None
+        self._size = 0.0  # of the row's own fruit, in pixels
+
+    def add(self, view: View, fruit: Detections, counted: bool = False) -> tuple[Sightings, Sightings]:
+        """Take the next view. Return all that it shows, and the best sighting of each fruit now passed."""
+        width = view.grey.shape[1]
+        new = self._describe(view, fruit)
+        new["counted"] = counted
+        old, before = self._followed, self._pose or view.pose
+        travel, roll = before.x - view.pose.x, view.pose.roll - before.roll
+        shift = np.column_stack(
+            [np.full(len(old), travel), before.y - view.pose.y + roll * (old["xy"][:, 0] + travel / 2)]
+        )
+        turn = roll * old["xy"][:, 1]
+        old["xy"][:, 0] -= turn
+        own = _own_nearness(old)
+        pairing = pair_fruit(_spots(old), _spots(new), shift, own, width)
+        i, j = pairing.old, pairing.new
+
+        if travel:
+            old["guess"] = np.where(
+                np.isnan(pairing.shift[:, 0]), old["guess"], pairing.shift[:, 0] / travel
+            )
+        old["shift"][i] += pairing.shift[i, 0]
+        old["travel"][i] += travel
+        new["guess"] = nearby_median(
+            new["xy"][j], _own_nearness(old[i]), new["xy"], NEIGHBOURHOOD * self._size
+        )
+        new["best"]["bunch"] = self._number_bunches(fruit.bunch, j, old["best"]["bunch"][i])
+        shown = new["best"].copy()
+        for name in ("shift", "travel", "counted"):
+            new[name][j] = old[name][i]
+        shown["nearness"] = self._nearness(new)
+        earlier = np.abs(old["best"]["xy"][i, 0] - width / 2) < np.abs(new["xy"][j, 0])
+        new["best"][j[earlier]] = old["best"][i[earlier]]
+        near = j[shown["nearness"][j] > FAR_ROW]
+        if len(near):
+            self._size += len(near) / (len(near) + 200) * (np.median(new["size"][near]) - self._size)
+
+        unseen = np.delete(np.arange(len(old)), i)
+        missing = old[unseen]
+        missing["xy"] += np.column_stack([self._nearness(missing) * travel, pairing.shift[unseen, 1]])
+        missing["hidden"] += 1
+        outside = np.abs(missing["xy"][:, 0]) > width / 2 + 2 * self._size
+        passed = outside | (missing["hidden"] > _LONGEST_HIDDEN)
+        self._followed, self._pose = np.concatenate([new, missing[~passed]]), view.pose
+        return shown, self._settle(missing[passed])
+
+    def close(self) -> Sightings:
+        """The best sighting of each fruit that is still followed."""
+        return self._settle(self._followed)
+
+    def _settle(self, fruit: Sightings) -> Sightings:
+        best = fruit["best"].copy()
+        best["nearness"] = self._nearness(fruit)
+        return best[~fruit["counted"]]
+
+    def _nearness(self, fruit: Sightings) -> Floats:
+        """By its own shift; else by its neighbours', unless it is much smaller; else by its size."""
+        by_size = fruit["size"] / (self._size or 1)
+        small = by_size < FAR_ROW + 0.1
+        guess = np.where(np.isnan(fruit["guess"]), np.where(small, 0.8 * by_size, 1), fruit["guess"])
+        own = _own_nearness(fruit)
+        return np.where(np.isnan(own), guess, own)
+
+    def _describe(self, view: View, fruit: Detections) -> Sightings:
+        rows = np.zeros(len(fruit), _FOLLOWED)
+        if not len(fruit):
+            return rows
+        diameter, size = fruit.diameter_px, np.array(view.grey.shape[::-1])
+        self._size = self._size or _typical_size(fruit, size[0])
+        # The outline's centre stays put when a leaf covers more or less of the fruit.
+        xy = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy)
+        small = shrink(view.grey, _FRUIT_IN_PATCH_PX / self._size)
+        rows["patch"] = cut_patches(small, xy * (small.shape[::-1] / size) - 0.5, _PATCH)
+        rows["xy"], rows["size"] = xy - size / 2, np.where(diameter > 0, diameter, self._size)
+        best = rows["best"]
+        best["frame"], best["xy"], best["diameter"], best["score"] = (
+            view.frame,
+            fruit.xy,
+            diameter,
+            fruit.score,
+        )
+        return rows
+
+    def _number_bunches(self, bunch: Ints, paired: Ints, earlier: Ints) -> Ints:
+        """Give each of a view's bunches the number that most of its paired fruit had, or a new one."""
+        links = np.column_stack([bunch[paired], earlier])
+        links, votes = np.unique(links[(links >= 0).all(axis=1)], axis=0, return_counts=True)
+        numbers = {-1: -1}
+        for here, before in links[np.argsort(-votes)].tolist():
+            if before not in numbers.values():
+                numbers.setdefault(here, before)
+        present, index = np.unique(bunch, return_inverse=True)
+        row_wide = [
+            numbers[here] if here in numbers else next(self._numbers) for here in present.tolist()
+        ]
+        return np.array(row_wide, np.int32)[index]
+
+
+def _spots(fruit: Sightings) -> Spots:
+    return Spots(*(np.ascontiguousarray(fruit[name]) for name in ("xy", "size", "patch")))
+
+
+def _own_nearness(fruit: Sightings) -> Floats:
+    travel = fruit["travel"]
+    return np.divide(fruit["shift"], travel, out=np.full(len(fruit), np.nan), where=travel != 0)
+
+
+def _typical_size(fruit: Detections, width: int) -> float:
+    """A fruit's diameter in pixels; for a detector that gives only dots, the gap between close ones."""
+    diameters = fruit.diameter_px[fruit.diameter_px > 0]
+    if len(diameters):
+        return float(np.percentile(diameters, 75))
+    gaps, _ = KDTree(fruit.xy).query(fruit.xy, 2)
+    return float(np.clip(1.15 * np.median(gaps[:, 1]), width / 200, width / 25))

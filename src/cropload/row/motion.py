@@ -1,0 +1,211 @@
+"""How far the camera has moved, in pixels at the depth of the row that it faces.
+
+A point's *nearness* is its shift between two frames over the row's own: 1 in the row, about 0.3 in the
+next one, 0 on the horizon. Corners keep their nearness from one step to the next, so they tell which
+layer is the row, and stand in for it across a gap in the canopy.
+"""
+
+import math
+from collections import deque
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from cropload.core.columns import Floats
+from cropload.row.features import Features, Matches, match_features
+from cropload.row.fitting import robust_fit, weighted_median
+
+KEY_STEP = 0.07  # frame widths; a shorter shift says more about shake than about depth
+_LONGEST_STEP = 0.6  # frame widths
+_LONGEST_TURN = 0.15  # frame widths; only a turn moves one layer against the others
+_MIN_MATCHES = 12
+_MIN_LAYER = 4
+_SAME_LAYER = 1.5
+_USUAL_KEPT = 0.8
+_FIRM_EVIDENCE = 3.0  # as much as three corners in the row give
+_MEMORY_STEPS = 60
+_NEARER_WEIGHT = 8
+_SPEED_MEMORY_S = 0.4
+_KEYS_KEPT = 40
+_NOISE = 0.003  # frame widths
+
+
+@dataclass(frozen=True)
+class Pose:
+    """Where the middle of a frame falls on the row.
+
+    Attributes:
+        x: pixels to the right of where the first frame's fell.
+        y: pixels below it.
+        roll: radians by which the picture has turned clockwise.
+        gauge: the logarithm of a pixel's length on the row, less the first frame's. It follows the
+            canopy's distance well from step to step, but drifts.
+        stretch: goes up by one each time the track is lost, and `x` is carried over the gap by guess.
+    """
+
+    x: float = 0.0
+    y: float = 0.0
+    roll: float = 0.0
+    gauge: float = 0.0
+    stretch: int = 0
+
+
+@dataclass(frozen=True, eq=False)
+class _Key:
+    """A frame that others are measured against, with each corner's nearness, or NaN."""
+
+    features: Features
+    nearness: Floats
+    pose: Pose
+    time_s: float
+
+
+class Tracker:
+    """Follows the camera through frames of `width` pixels. `speed` is in pixels a second."""
+
+    def __init__(self, width: int) -> None:
+        self.speed = 0.0
+        self._width = width
+        self._keys: deque[_Key] = deque(maxlen=_KEYS_KEPT)
+        self._stray: _Key | None = None
+        self._last = Pose(), 0.0
+        self._trust = 0  # for how many steps the row has been the nearest layer
+        self._usual = 1.0  # the nearness at which it has lately lain
+
+    def locate(self, features: Features, time_s: float) -> Pose | None:
+        """The pose of the next frame, or None if it shares too little with those before it."""
+        if len(features.corners) < 2 * _MIN_MATCHES:
+            return None
+        fresh = _Key(features, np.full(len(features.corners), np.nan), Pose(), time_s)
+        if not self._keys:
+            self._keys.append(fresh)
+            self._last = fresh.pose, time_s
+            return fresh.pose
+        # Older keys find the place again when a new clip begins a few steps back.
+        for key in list(self._keys)[::-4]:
+            matches, roll = self._compare(key, fresh)
+            if len(matches) >= _MIN_MATCHES * (1 if key is self._keys[-1] else 3):
+                return self._step(key, fresh, matches, roll)
+        return self._start_stretch(fresh)
+
+    def _compare(self, key: _Key, fresh: _Key) -> tuple[Matches, float]:
+        """The matches that one motion of the camera explains, with its roll taken out; and that roll."""
+        matches = match_features(key.features, fresh.features)
+        matches = matches[np.abs(matches.shift[:, 0]) < _LONGEST_STEP * self._width]
+        if len(matches) < _MIN_MATCHES:
+            return matches, 0.0
+        (x, y), (dx, dy) = matches.xy.T / self._width, matches.shift.T / self._width
+        terms = np.column_stack([np.ones_like(x), x, y, dx - np.median(dx), y * dx])
+        fit = robust_fit(terms, dy, _NOISE, np.array([1, 0.02, 0.02, 0.1, 0.1]))
+        level = replace(matches, shift=np.column_stack([dx + fit[1] * y, dy - fit[1] * x]) * self._width)
+        against = dx * np.sign(np.median(dx)) < -_LONGEST_TURN
+        return level[(np.abs(dy - terms @ fit) < 4 * _NOISE) & ~against], float(fit[1])
+
+    def _start_stretch(self, fresh: _Key) -> Pose | None:
+        """Go on from a guessed place, once the lost frames show travel among themselves."""
+        stray = self._stray or fresh
+        matches, roll = self._compare(stray, fresh)
+        if stray is fresh or len(matches) < _MIN_MATCHES:
+            self._stray = fresh
+            return None
+        shift = _near_layer(matches.shift[:, 0])
+        if abs(shift) < KEY_STEP * self._width:
+            return None
+        pose, time_s = self._last
+        # Frames less than the longest step apart would have matched.
+        jump = max(abs(self.speed) * (stray.time_s - time_s), _LONGEST_STEP * self._width)
+        pose = replace(pose, x=pose.x - math.copysign(jump, shift), stretch=pose.stretch + 1)
+        self._last = pose, stray.time_s
+        self._keys.clear()
+        self._keys.append(replace(stray, pose=pose))
+        return self._step(self._keys[-1], fresh, matches, roll)
+
+    def _step(self, key: _Key, fresh: _Key, matches: Matches, roll: float) -> Pose:
+        shifts, nearness = matches.shift[:, 0], key.nearness[matches.first]
+        last, last_s = self._last
+        elapsed = fresh.time_s - last_s
+        shift, evidence = _carried_shift(shifts, nearness, key.pose.x - last.x - self.speed * elapsed)
+        rise, zoom = self._rise_and_zoom(matches, shift)
+        gauge = -zoom
+        is_step = abs(shift) >= KEY_STEP * self._width
+        if is_step:
+            layer = self._row_layer(shifts / shift)
+            shift, nearness = shift * layer, shifts / (shift * layer)
+            gauge = (gauge - math.log(layer)) * evidence / (evidence + _FIRM_EVIDENCE)
+        at = key.pose
+        pose = Pose(at.x - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
+        # Wind and changing light wear a key out, even while the camera stands.
+        if is_step or len(matches) < 0.08 * len(key.nearness) or key is not self._keys[-1]:
+            fresh.nearness[matches.second] = nearness
+            self._keys.append(replace(fresh, pose=pose))
+        if elapsed > 0:
+            weight = 1 - math.exp(-elapsed / _SPEED_MEMORY_S) if self.speed else 1
+            self.speed += weight * ((pose.x - last.x) / elapsed - self.speed)
+        self._last, self._stray = (pose, fresh.time_s), None
+        return pose
+
+    def _rise_and_zoom(self, matches: Matches, shift: float) -> tuple[float, float]:
+        """How far down the row's picture moved, in pixels, and by what share it grew."""
+        in_row = np.abs(matches.shift[:, 0] - shift) < 0.3 * abs(shift) + _NOISE * self._width
+        if in_row.sum() < _MIN_MATCHES:
+            return float(np.median(matches.shift[:, 1])), 0.0
+        y, dy = matches.xy[in_row, 1] / self._width, matches.shift[in_row, 1] / self._width
+        rise, zoom = robust_fit(np.column_stack([np.ones_like(y), y]), dy, _NOISE, np.array([1, 0.02]))
+        return float(rise * self._width), float(zoom)
+
+    def _row_layer(self, nearness: Floats) -> float:
+        """Where the row now lies among this step's corners, whose `nearness` is carried from the last.
+
+        Another layer has to persist before it is taken for the row: a farther one, seen through a gap,
+        for as long as the row was followed; a nearer one, which may be a stray shoot, less long.
+        """
+        nearest = _near_layer(nearness)
+        if 1 / _SAME_LAYER < nearest / self._usual < _SAME_LAYER:
+            self._trust = min(self._trust + 1, _MEMORY_STEPS)
+        else:
+            self._trust -= _NEARER_WEIGHT if nearest > self._usual else 1
+        if self._trust <= 0 and nearest > 0.1:
+            self._trust, self._usual = 0, nearest
+        layer = _layer_at(nearness, self._usual, _MIN_LAYER) or 1.0
+        self._usual = (self._usual / layer) ** _USUAL_KEPT
+        return layer
+
+
+def _near_layer(shifts: Floats) -> float:
+    """The shift of the nearest sizeable layer, though farther ones may have many more corners."""
+    size = np.abs(shifts)
+    weights = np.minimum(size, np.sort(size)[int(0.9 * len(size))]) ** 2 + 1e-9
+    return _layer_at(shifts, weighted_median(shifts, weights), 0) or 0.0
+
+
+def _layer_at(shifts: Floats, guess: float, least: float) -> float | None:
+    """The middle of the layer of shifts around `guess`, if it holds more than `least` corners."""
+    for _ in range(3):
+        weights = np.maximum(1 - ((shifts - guess) / (0.4 * abs(guess) + 1e-9)) ** 2, 0)
+        if weights.sum() <= least:
+            return None
+        weights *= shifts**2 + 1e-9  # far things show more corners to the metre
+        guess = float(shifts @ weights / weights.sum())
+    return guess
+
+
+def _carried_shift(shifts: Floats, nearness: Floats, expected: float) -> tuple[float, float]:
+    """The row's shift, from N corners' shifts and nearness (or NaN), and how many corners that is worth.
+
+    Without enough corners of known nearness it is the near layer's, unless that is much slower than
+    `expected`, and so lies behind the row.
+    """
+    known = nearness > 0.1
+    shift, evidence = expected, 0.0
+    if known.sum() >= 4:
+        moved, near = shifts[known], nearness[known]
+        shift = weighted_median(moved / near, np.minimum(near, 1) ** 2)
+        misses = np.abs(moved - shift * near)
+        agree = misses <= max(0.15 * abs(shift), float(misses.min()))
+        evidence = float(near[agree] @ near[agree])
+        shift = float(moved[agree] @ near[agree]) / evidence
+    if evidence < _FIRM_EVIDENCE:
+        layer = _near_layer(shifts)
+        if abs(layer) > 0.6 * abs(shift) or (not evidence and len(shifts) > 100):
+            return layer, 0.0
+    return shift, evidence

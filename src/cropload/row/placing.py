@@ -1,0 +1,155 @@
+"""The row's scale and its start, from whichever of posts, positions and stated sizes there are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from cropload.core.columns import Floats, Ints
+from cropload.core.footage import PositionLog
+from cropload.row.plants import stated_length_m
+from cropload.row.posts import Uprights, find_chain
+from cropload.row.ruler import Ruler, logged_places
+from cropload.row.settings import RowSettings
+
+_POST_ERROR_M = 0.005
+_GUESS_ERROR = 0.4  # of the length of a lost stretch
+_REPEATED_ERROR = 3  # a receiver errs the same way for many views together
+_OVERHANG = 0.25  # frame widths by which fruit may hang beyond an end post
+_STRAY_FRUIT = 15
+
+
+@dataclass(frozen=True, eq=False)
+class Placing:
+    """A ruler from the row's start: in metres if it has a `source` of scale, and else in pixels.
+
+    Attributes:
+        pixels: how many pixels at the fruit's depth make one of its units.
+        certain: (2,) the stretch that is measured from a known place without any guess.
+    """
+
+    ruler: Ruler
+    source: str
+    pixels: float
+    posts: Uprights
+    certain: Floats
+    length_known: bool
+    notes: tuple[str, ...]
+    problems: tuple[str, ...]
+
+    @property
+    def metres(self) -> float:
+        """How many metres make one of the ruler's units."""
+        return 1.0 if self.source else np.nan
+
+
+def place_row(
+    ruler: Ruler,
+    width: int,
+    depth: float,
+    uprights: Uprights,
+    fruit: tuple[Ints, Floats],
+    time_s: Floats,
+    settings: RowSettings,
+    log: PositionLog | None,
+) -> Placing:
+    """Scale and shift a ruler in pixels, whose views were taken at `time_s`.
+
+    Args:
+        depth: the fruit's usual nearness.
+        fruit: each fruit's view, and its offset along the row from that view's middle.
+    """
+    notes, problems = [], []
+    source = "mm_per_px" if settings.mm_per_px else ""
+    ruler = ruler.scaled(depth * (settings.mm_per_px / 1000 if settings.mm_per_px else 1))
+    logged = _follow_log(ruler, log, time_s, bool(source)) if log else None
+    if logged:
+        ruler, source = logged, "positions"
+    elif log:
+        problems.append("The log of positions shows no travel during the film. Check the clock offset.")
+    anchored = bool(logged and log and log.on_row)
+
+    spacing, length = settings.post_spacing_m, stated_length_m(settings)
+    doubts = np.append(0, np.cumsum(ruler.guessed * np.diff(ruler.at) * (0 if logged else _GUESS_ERROR)))
+    posts, numbers = _find_posts(ruler, doubts, uprights, width, spacing, bool(source))
+    offsets = posts.x / posts.nearness
+    by_posts = bool(spacing and len(posts))
+    if spacing and by_posts:
+        before = ruler.place(posts.view, offsets)
+        panel = np.median(np.diff(before) / np.diff(numbers))
+        first = round(float(np.median(before / spacing - numbers))) if anchored else 0
+        doubts, ruler, source = doubts * spacing / panel, ruler.scaled(spacing / panel), "posts"
+        for _ in range(3):  # bending also moves each post a little from its view
+            misses = (numbers + first) * spacing - ruler.place(posts.view, offsets)
+            ruler = ruler.pinned(posts.view, ruler.at[posts.view] + misses, _POST_ERROR_M)
+        if missed := numbers[-1] + 1 - len(posts):
+            notes.append(f"{missed} of {numbers[-1] + 1} posts were not seen.")
+    elif spacing:
+        notes.append("No evenly spaced posts were found, so drift is not corrected.")
+    if not source and length and len(ruler.at) > 1:
+        ruler, source = ruler.scaled(length / np.ptp(ruler.at)), "length"
+        notes.append("The scale rests on the film running from one end of the row to the other.")
+    if not source:
+        notes.append("There is no source of scale, so there are no metres and no plants.")
+
+    if not anchored:
+        places = np.sort(ruler.place(*fruit)), ruler.place(posts.view, offsets)
+        frame = ruler.unit * width / depth
+        start = _start(ruler.at, frame, *places, length if source else None, settings.from_end)
+        ruler = ruler.from_origin(round(start / spacing) * spacing if spacing and by_posts else start)
+    # Posts put a guess right only if it errs by well under half their spacing.
+    guesses = np.diff(doubts) > (0.4 * spacing if spacing and by_posts else 0)
+    breaks = np.flatnonzero(guesses)
+    certain = np.array([-np.inf, np.inf])
+    if len(breaks):
+        certain[1] = ruler.at[breaks[0]] + ruler.unit * width / 2
+        notes.append("The length of a lost stretch is a guess, so plants beyond it may be misnumbered.")
+    return Placing(
+        ruler, source, depth / ruler.unit, posts, certain, bool(length), tuple(notes), tuple(problems)
+    )
+
+
+def _follow_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) -> Ruler | None:
+    """Pin a ruler to the log, taking its scale from it too unless it is `scaled` already."""
+    views, places = logged_places(log, time_s)
+    if len(views) < 2 or np.ptp(places) < 2 * log.accuracy_m:
+        return None
+    slope = ruler.slope(views, places)
+    if not abs(slope) > 0:
+        return None
+    exact = np.ptp(places) > 100 * log.accuracy_m
+    ruler = ruler if scaled and not exact else ruler.scaled(abs(slope))
+    return ruler.pinned(
+        views, places * (1 if log.on_row else np.sign(slope)), _REPEATED_ERROR * log.accuracy_m
+    )
+
+
+def _find_posts(
+    ruler: Ruler, doubts: Floats, uprights: Uprights, width: int, spacing_m: float | None, scaled: bool
+) -> tuple[Uprights, Ints]:
+    """The uprights that are posts, in order, and their numbers from 0."""
+    places = ruler.place(uprights.view, uprights.x / uprights.nearness) / ruler.unit
+    order = np.argsort(places)
+    uprights, period = uprights[order], spacing_m / ruler.unit if spacing_m and scaled else None
+    chain, numbers = find_chain(
+        places[order], doubts[uprights.view] / ruler.unit, uprights, width, spacing_m, period
+    )
+    return uprights[chain], numbers
+
+
+def _start(
+    cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None, from_end: bool
+) -> float:
+    """Where the row starts, given the rising places of views `frame` wide, of fruit and of posts."""
+    first, last = cameras[0] - frame / 2, cameras[-1] + frame / 2
+    if length and from_end and last - first < length:
+        # The film stops short of the start, so only the end is known.
+        return -_start(-cameras[::-1], frame, -fruit[::-1], -posts[::-1], None, False) - length
+    if len(posts) and np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT:
+        return float(posts[0])
+    if not length or last - first < length:
+        return float(first)
+    centred = (first + last - length) / 2
+    if len(fruit) <= 2 * _STRAY_FRUIT:
+        return float(centred)
+    # Of the starts that leave no fruit outside the row, the nearest to that.
+    return float(np.clip(centred, *sorted((fruit[-_STRAY_FRUIT] - length, fruit[_STRAY_FRUIT]))))
