@@ -12,6 +12,7 @@ CELLS = 6  # along a side, with the black border
 _SEARCH_SIDES_PX = (1280, 4096)
 _LEAST_SIDE_PX = 40  # a smaller marker cannot give 1%
 _SQUARE = np.array([[-0.5, 0.5, 0], [0.5, 0.5, 0], [0.5, -0.5, 0], [-0.5, -0.5, 0]])
+_GAMMA = 2.2  # lenses blur light, not pixel values
 _CORNER_NOISE_PX = 0.1
 
 
@@ -70,9 +71,8 @@ def _sharpen(grey: Pixels, corners: Floats) -> Floats | None:
         on_side = start + np.linspace(0.1, 0.9, 48)[:, None] * (end - start)
         for _ in range(2):  # the second pass is centred on the step
             across = on_side[:, None] + np.linspace(-reach, reach, 41)[:, None] * outwards - 0.5
-            profile = cv2.remap(grey, across.astype(np.float32), np.empty(0), cv2.INTER_LINEAR).astype(
-                float
-            )
+            map_x, map_y = cv2.split(across.astype(np.float32))
+            profile = cv2.remap(grey, map_x, map_y, cv2.INTER_LINEAR) ** _GAMMA
             black, white = profile[:, :4].mean(1), profile[:, -4:].mean(1)
             dark_share = (white - np.trapezoid(profile) / 40) / np.maximum(white - black, 1)
             on_side = on_side + (2 * dark_share.clip(0, 1)[:, None] - 1) * reach * outwards

@@ -22,7 +22,7 @@ from cropload.jobs.export import label_exporter, write_export_photo
 from cropload.jobs.measure import Measurer, Photo, PhotoResult, Source, gather_sources
 from cropload.jobs.parallel import map_in_order
 from cropload.measure.plants import PLACE_COLUMNS
-from cropload.report.count import write_count_report
+from cropload.report.count import prepare_count_report, write_count_report
 from cropload.report.overlay import draw_overlay
 
 if TYPE_CHECKING:
@@ -130,7 +130,7 @@ def count_photos(
         raise InputError("An export needs an output folder.")
     files = sources if isinstance(sources, list) else []
     tags = _read_tags(files, photo_table, pattern)
-    detector = named_detector(model)
+    detector = named_detector(model, meanwhile=None if out is None else prepare_count_report)
     measure = Measurer(detector, scale, density_g_ml)
     ledger, names, pictures = Ledger(tags, group_by, scale.given, detector.model_id), PictureNames(), []
 

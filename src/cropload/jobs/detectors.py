@@ -1,5 +1,7 @@
 """One form for a shipped model, a model's folder and a user's own detector."""
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -37,14 +39,22 @@ class NamedDetector:
         return fruit
 
 
-def named_detector(model: str | Path | Detector) -> NamedDetector:
-    """Load `model` if it is a name or a folder. A plug-in without `model_id` goes by its own name."""
+def named_detector(
+    model: str | Path | Detector, meanwhile: Callable[[], object] | None = None
+) -> NamedDetector:
+    """Load `model` if it is a name or a folder. A plug-in without `model_id` goes by its own name.
+
+    `meanwhile` runs on another core while the networks compile.
+    """
     if isinstance(model, NamedDetector):
         return model
     if not callable(model):
         from cropload.jobs.models import load_model
 
-        model = load_model(model)
+        with ThreadPoolExecutor(1) as helper:
+            if meanwhile:
+                helper.submit(meanwhile)
+            model = load_model(model)
     name = getattr(model, "__name__", type(model).__name__)
     model_id = str(getattr(model, "model_id", name))
     if (card := getattr(model, "card", None)) is None:

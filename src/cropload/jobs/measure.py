@@ -56,7 +56,7 @@ class PhotoResult:
     @property
     def countable(self) -> bool:
         """Whether the count may stand for its plant."""
-        return self.fruit is not None and not {Fault.DARK, Fault.BLURRED} & set(self.notes)
+        return self.fruit is not None and not {Fault.DARK, Fault.BLURRED, Fault.BLANK} & set(self.notes)
 
     @property
     def count_in_doubt(self) -> bool:

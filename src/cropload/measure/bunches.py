@@ -33,12 +33,17 @@ def bunch_extents(xy: Floats, diameter: Floats, bunch: Ints, bunches: int) -> Fl
     return np.where(np.isfinite(extents), extents, np.nan)
 
 
+def covered_area(diameter: Floats, visible_share: Floats, bunch: Ints, bunches: int) -> Floats:
+    """(bunches,) the area that each bunch's berries show."""
+    members = np.bincount(bunch[bunch >= 0], minlength=bunches)
+    return members * group_means(np.pi / 4 * diameter**2 * visible_share, bunch, bunches)
+
+
 def compactness(
     xy: Floats, diameter: Floats, visible_share: Floats, bunch: Ints, bunches: int
 ) -> Floats:
     """(bunches,) the share of each bunch's convex outline that its berries cover, from 0 to 1."""
-    members = np.bincount(bunch[bunch >= 0], minlength=bunches)
-    covered = members * group_means(np.pi / 4 * diameter**2 * visible_share, bunch, bunches)
+    covered = covered_area(diameter, visible_share, bunch, bunches)
     radius, enclosed = group_means(diameter / 2, bunch, bunches), np.full(bunches, np.nan)
     for number in np.flatnonzero(np.isfinite(covered) & (covered > 0)):
         # The hull of the middles, grown by a berry's radius.

@@ -9,8 +9,8 @@ from cropload.core.columns import Floats, Pixels
 from cropload.core.types import Detections
 
 LEAST_DIAMETER_PX = 12
-_LEAST_BRIGHTNESS = 40  # of 255, in the brightest hundredth of the photo
-_LEAST_SHARPNESS = 0.075
+_LEAST_BRIGHTNESS = 32  # of 255, in the brightest hundredth of the photo
+_LEAST_SHARPNESS = 0.083  # here a fruit's edge is smeared over about a quarter of its width
 _PATCHES, _PATCH_PX, _LAG = 16, 32, 4
 
 
@@ -19,6 +19,7 @@ class Fault(StrEnum):
 
     DARK = "too dark to count"
     BLURRED = "too blurred to count"
+    BLANK = "no detail to count"
     DISTANT = f"too distant: the fruit is under {LEAST_DIAMETER_PX} px across, so some is missed"
     NO_FRUIT = "no fruit found"
 
@@ -30,8 +31,10 @@ def photo_faults(pixels: Pixels, fruit: Detections) -> list[Fault]:
     faults = []
     if brightness(pixels) < _LEAST_BRIGHTNESS:
         faults.append(Fault.DARK)
-    elif sharpness(pixels, fruit.xy, diameter) < _LEAST_SHARPNESS:
+    elif (sharp := sharpness(pixels, fruit.xy, diameter)) < _LEAST_SHARPNESS:
         faults.append(Fault.BLURRED)
+    elif np.isnan(sharp) and not len(fruit):
+        faults.append(Fault.BLANK)
     if len(sized) and diameter < LEAST_DIAMETER_PX:
         faults.append(Fault.DISTANT)
     if not len(fruit):

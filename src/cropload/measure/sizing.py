@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cropload.core.columns import Floats, Pixels
-from cropload.core.types import Detections
+from cropload.core.types import WELL_SEEN, Detections
 from cropload.geometry.marker import Plane, find_marker, focal_from_perspective, marker_plane
 from cropload.geometry.scale import (
     Scale,
@@ -15,11 +15,10 @@ from cropload.geometry.scale import (
     focal_35mm_to_px,
     perspective_sizes,
 )
-from cropload.measure.bunches import bunch_extents, group_means
+from cropload.measure.bunches import bunch_extents, covered_area, group_means
 
 _USUAL_FOCAL_35MM = 30  # between a phone's main camera and a standard lens
-_THICKEST_BUNCH = 7  # in berry diameters; anything wider is winged, or several bunches
-_FRONT_SHARE = 0.6  # of the way from a bunch's axis to its front, for the mean visible berry
+_THICKEST_BUNCH = 5  # in berry diameters; anything wider is several bunches
 _FLAT_LAYER_SHARE = 0.9  # berries that hide so little of each other lie side by side
 _ASK_FOCAL = "give --focal-35mm or --focal-px"
 
@@ -82,18 +81,20 @@ def size_fruit(
 def _resting_heights(fruit: Detections, plane: Plane, focal_px: float, size: tuple[int, int]) -> Floats:
     """(N,) the height of each fruit's middle if it, or its bunch, rests against the plane.
 
-    A bunch is taken to be as thick as it is wide. Its width depends on its height, hence the loop.
+    A bunch is about as thick as its mean width, which wings hardly change. That width depends on the
+    height, hence the loop.
     """
     bunch, bunches = fruit.bunch, int(fruit.bunch.max(initial=-1)) + 1
     in_heap = np.append(~(group_means(fruit.visible_share, bunch, bunches) > _FLAT_LAYER_SHARE), False)[
         bunch
     ]
+    shares = np.nan_to_num(fruit.visible_share, nan=WELL_SEEN)
     heights: Floats = np.zeros(len(fruit))
     for _ in range(4):
         sizes = perspective_sizes(fruit.ellipse, plane, heights, focal_px, size)
         berry = group_means(sizes.diameter_mm, bunch, bunches)
-        width = bunch_extents(sizes.xy_mm, sizes.diameter_mm, bunch, bunches)[:, 1]
-        thickness = np.minimum(width, _THICKEST_BUNCH * berry)
-        front = thickness / 2 + _FRONT_SHARE * (thickness - berry) / 2
+        length = bunch_extents(sizes.xy_mm, sizes.diameter_mm, bunch, bunches)[:, 0]
+        mean_width = covered_area(sizes.diameter_mm, shares, bunch, bunches) / length
+        front = np.clip(mean_width - berry / 4, berry / 2, _THICKEST_BUNCH * berry)
         heights = np.where(in_heap, np.append(front, np.nan)[bunch], sizes.width_mm / 2)
     return heights

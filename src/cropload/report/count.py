@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from cropload.geometry.scale import Scale
 from cropload.measure.summary import BIN_WIDTH, Group, Summary
 from cropload.report.gallery import thumbnail
-from cropload.report.page import write_page
+from cropload.report.page import load_templates, write_page
 
 _DOUBTFUL_PICTURES, _PICTURES = 12, 36
 _MOST_BARS = 40
@@ -41,6 +41,11 @@ def histogram_axis(histogram: Counter[int]) -> Axis:
     bins = next(bins for bins in rounded if (high - low) / bins < _MOST_BARS)
     first = max(low // bins - 2, 0)
     return Axis(first, high // bins + 3 - first, bins)
+
+
+def prepare_count_report() -> None:
+    """Compile the page's templates, which takes as long as counting a photo."""
+    load_templates("count.html", "base.html", "base.css")
 
 
 def write_count_report(

@@ -30,7 +30,9 @@ def shrink(pixels: Pixels, side_px: int) -> Pixels:
     """A copy whose longer side is at most `side_px`."""
     scale = min(side_px / max(pixels.shape), 1)
     size = max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1)
-    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA), np.uint8)
+    while pixels.shape[1] >= 2 * size[0] and len(pixels) >= 2 * size[1]:  # far quicker than INTER_AREA
+        pixels = np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5), np.uint8)
+    return np.asarray(cv2.resize(pixels, size), np.uint8)
 
 
 class _Canvas:

@@ -45,6 +45,12 @@ def _environment() -> Environment:
     return environment
 
 
+def load_templates(*templates: str) -> None:
+    """Compile templates ahead of their use."""
+    for template in templates:
+        _environment().get_template(template)
+
+
 def write_page(path: Path, template: str, **context: Any) -> None:
     """Fill `template` and stream it to `path`; generators in `context` are never held whole."""
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
