@@ -79,7 +79,7 @@ def _draw_landscape(
     tiles: Floats,
     colours: Floats,
 ) -> None:
-    """`eye` is in pixels of the ground tile, and `colours` holds the ground's, the bushes' and the sky's."""
+    """`eye` is in pixels of the ground tile, and `colours` are of ground, bushes and sky."""
     height, width = view.shape[:2]
     for row in range(height):
         for column in range(width):
@@ -98,7 +98,7 @@ def _draw_landscape(
                     scaled(vector(colours[1]), 0.2 + (1.0 + 0.3 * bush) ** 2), vector(colours[2]), sky
                 )
             if near > 0.0:
-                # The tile is stretched away from the camera, so that grass seems to stand rather than lie.
+                # The tile is stretched away from the camera, so that grass seems to stand.
                 u, v = eye[0] - eye[1] * x / y, 0.35 * (eye[2] - eye[1] * z / y)
                 soil = (sample(ground, 0, u, v), sample(ground, 1, u, v), sample(ground, 2, u, v))
                 patch = 1.0 + 0.2 * sample(tiles, 0, 0.043 * u, 0.15 * v)

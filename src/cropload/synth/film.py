@@ -21,7 +21,7 @@ from cropload.synth.vine_row import FRUIT_HEIGHT_M, VineRow
 _RUN_UP_M = 0.5
 _SHUTTER_S = 1 / 1000
 _OVERHANG_M = 0.35  # no shape reaches farther than this from its origin
-# A steady hand: sway of the camera in x, y, z and of the point it faces, in metres, then roll in radians.
+# A steady hand: sway in x, y and z of the camera (metres) and of its aim (radians), then roll.
 _SWAY = np.array([0.0, 0.012, 0.012, 0.012, 0.006, 0.0, 0.008])
 
 
@@ -91,16 +91,8 @@ class Film:
 
     def along_m(self, time_s: ArrayLike) -> Floats:
         """Where along the row the camera is at each time."""
-        steady = np.asarray(np.interp(np.asarray(time_s, float), self._times_s, self._places_m))
-        # The speed swells and ebbs with the place, so that a stop stays a stop.
-        rate = (
-            2
-            * np.pi
-            * max(round((self.row.length_m + 2 * _RUN_UP_M) / 6), 1)
-            / (self.row.length_m + 2 * _RUN_UP_M)
-        )
-        places: Floats = steady + self.options.speed_change / rate * np.sin(rate * (steady + _RUN_UP_M))
-        return places
+        steady_m = np.interp(np.asarray(time_s, float), self._times_s, self._places_m)
+        return _surging(np.asarray(steady_m), self.row.length_m, self.options.speed_change)
 
     def camera_at(self, time_s: float) -> Camera:
         """The camera, or the left one of a pair."""
@@ -171,8 +163,16 @@ class Film:
         return photo, fruit_id[photo.shape_index]
 
 
+def _surging(steady_m: Floats, length_m: float, change: float) -> Floats:
+    """Where a walker is whose pace swells and ebbs about every 6 m, given where a steady one is."""
+    whole_m = length_m + 2 * _RUN_UP_M
+    rate = 2 * np.pi * max(round(whole_m / 6), 1) / whole_m
+    places: Floats = steady_m + change / rate * np.sin(rate * (steady_m + _RUN_UP_M))
+    return places
+
+
 def _walk(length_m: float, options: FilmOptions) -> tuple[Floats, Floats]:
-    """The times and places between which the camera moves at an even pace."""
+    """The times and places between which a steady walker moves at an even pace."""
     heading = -1 if options.from_end else 1
     first, last = (-_RUN_UP_M, length_m + _RUN_UP_M)[::heading]
     events = [(place, seconds, 0.0) for place, seconds in options.stops]
@@ -183,7 +183,8 @@ def _walk(length_m: float, options: FilmOptions) -> tuple[Floats, Floats]:
             raise InputError(
                 f"A stop or reversal at {place:g} m is outside the row, which is {length_m:g} m long."
             )
-        places += [place, float(np.clip(place - heading * back_m, -_RUN_UP_M, length_m + _RUN_UP_M))]
+        places += [place, max(min(place - heading * back_m, length_m + _RUN_UP_M), -_RUN_UP_M)]
         waits += [0.0, seconds]
-    path = np.array([*places, last])
+    steady = np.arange(-_RUN_UP_M, length_m + _RUN_UP_M + 0.01, 0.01)
+    path = np.interp([*places, last], _surging(steady, length_m, options.speed_change), steady)
     return np.cumsum(np.abs(np.diff(path, prepend=first)) / options.speed_m_s + [*waits, 0.0]), path

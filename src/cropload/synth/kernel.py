@@ -70,7 +70,7 @@ def clamp(value: float) -> float:
 
 @inlined
 def sample(tiles: Floats, layer: int, x: float, y: float) -> float:
-    """Bilinear lookup in a stack of square tiles that repeat. Their side is a power of two, up to 1024."""
+    """Bilinear lookup in a stack of repeating square tiles, whose side is a power of two up to 1024."""
     left, top = math.floor(x), math.floor(y)
     across, down = x - left, y - top
     wrap = (tiles.shape[1] - 1) & 1023

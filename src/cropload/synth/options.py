@@ -122,7 +122,7 @@ class RowOptions:
     bunches: float = 18
     berry_mm: float = 15.0
     colour: BerryColour = "green"
-    leafiness: float = 0.5
+    leafiness: float = 0.35
     yield_cv: float = 0.35
     missing_share: float = 0.02
 

@@ -302,7 +302,7 @@ def _far_vineyard(
             plants.wires(strung - span, strung + span, 0.007, rng.uniform(0.01, 0.2)),
             plants.posts(rng, feet[::3] + np.array([0.4, 0, 0]), 2.0),
         )
-        # Far bunches are unlabelled, so they are drawn only where blur has melted their berries together.
+        # Far bunches are unlabelled, so they are drawn only where blur melts their berries together.
         if colour and blur_px * seen_m > 0.005:
             tops = window.scatter(rng, 8 * window.width_m / window.area(0), 0, -0.3, 0)
             tops[:, 1] = -skirt_m - rng.uniform(0, 0.25, len(tops))
