@@ -8,7 +8,7 @@ import numpy as np
 
 from cropload.core.columns import Floats, Ints
 from cropload.core.shapes import bunch_boxes
-from cropload.core.types import WELL_SEEN, Detections, Labels
+from cropload.core.types import COUNTABLE, WELL_SEEN, Detections, FruitLabels, Labels
 from cropload.evaluate.matching import match_boxes, match_fruit
 
 
@@ -46,12 +46,16 @@ class PhotoScore:
 
     Attributes:
         pairs: (K, 2) the matched detection and label numbers.
+        false: the numbers of the false detections.
+        missed: the numbers of the missed labels.
         diameter_errors: found over true diameter, less 1, of the matched fruit that is well seen.
     """
 
     fruit: Tally
     bunches: Tally
     pairs: Ints
+    false: Ints
+    missed: Ints
     diameter_errors: Floats
 
 
@@ -86,7 +90,7 @@ def score_photo(
     detections: Detections, labels: Labels, size: tuple[int, int], bunches_labelled: bool = False
 ) -> PhotoScore:
     """Score the detections in a photo of that (width, height). Bunches count only where labelled."""
-    pairs = match_fruit(detections, labels, size[0])
+    pairs, false, missed = _sort_out(detections, labels.fruit, size[0])
     truth = labels.fruit[pairs[:, 1]]
     true_diameter = np.sqrt(truth.ellipse[:, 2] * truth.ellipse[:, 3])
     sized = (true_diameter > 0) & ~(truth.visible_share < WELL_SEEN)
@@ -96,8 +100,18 @@ def score_photo(
         boxes = bunch_boxes(detections.xy, detections.ellipse, detections.bunch, size)
         boxes = boxes[np.unique(detections.bunch[detections.bunch >= 0])]
         bunches = Tally(len(boxes), len(labels.bunch_boxes), len(match_boxes(boxes, labels.bunch_boxes)))
-    fruit = Tally(len(detections), len(labels.fruit), len(pairs))
-    return PhotoScore(fruit, bunches, pairs, errors[np.isfinite(errors)])
+    fruit = Tally(len(pairs) + len(false), len(pairs) + len(missed), len(pairs))
+    return PhotoScore(fruit, bunches, pairs, false, missed, errors[np.isfinite(errors)])
+
+
+def _sort_out(detections: Detections, labels: FruitLabels, width: int) -> tuple[Ints, Ints, Ints]:
+    """Hits, false detections and misses. A sliver of fruit need not be found, and may be."""
+    is_sliver = labels.visible_share < COUNTABLE
+    countable = np.flatnonzero(~is_sliver)
+    found, label = match_fruit(detections, labels[countable], width).T
+    false = np.delete(np.arange(len(detections)), found)
+    false = np.delete(false, match_fruit(detections[false], labels[is_sliver], width)[:, 0])
+    return np.column_stack([found, countable[label]]), false, np.delete(countable, label)
 
 
 def pool_scores(photos: Sequence[PhotoScore]) -> Scores:

@@ -112,7 +112,8 @@ def _score(detector: Detector, photo: LabelledPhoto, picture: Path | None) -> Ph
     fruit, (height, width) = detector(frame), frame.pixels.shape[:2]
     score = score_photo(fruit, photo.labels, (width, height), photo.bunches_labelled)
     if picture:
-        write_image(picture, draw_errors(frame.pixels, fruit, photo.labels.fruit, score.pairs), 85)
+        marks = fruit[score.pairs[:, 0]], fruit[score.false], photo.labels.fruit[score.missed]
+        write_image(picture, draw_errors(frame.pixels, *marks), 85)
     return score
 
 

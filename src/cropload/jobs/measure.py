@@ -18,7 +18,7 @@ from cropload.geometry.scale import Scale
 from cropload.io.photos import PhotoFile, find_photos, focal_length_px, photo_size, read_photo
 from cropload.jobs.detectors import NamedDetector, named_detector
 from cropload.jobs.parallel import PixelBudget, map_in_order
-from cropload.measure.quality import Fault, photo_faults
+from cropload.measure.quality import UNCOUNTABLE, Fault, photo_faults
 from cropload.measure.sizing import Sizing, size_fruit
 from cropload.measure.traits import Traits, measure_traits, number_bunches
 
@@ -56,7 +56,7 @@ class PhotoResult:
     @property
     def countable(self) -> bool:
         """Whether the count may stand for its plant."""
-        return self.fruit is not None and not {Fault.DARK, Fault.BLURRED, Fault.BLANK} & set(self.notes)
+        return self.fruit is not None and not UNCOUNTABLE & set(self.notes)
 
     @property
     def count_in_doubt(self) -> bool:

@@ -9,6 +9,7 @@ from cropload.core.columns import Floats, Pixels
 from cropload.core.types import Detections
 
 LEAST_DIAMETER_PX = 12
+_UNCOUNTABLE_PX = 7.5
 _LEAST_BRIGHTNESS = 32  # of 255, in the brightest hundredth of the photo
 _LEAST_SHARPNESS = 0.083  # here a fruit's edge is smeared over about a quarter of its width
 _PATCHES, _PATCH_PX, _LAG = 16, 32, 4
@@ -20,8 +21,12 @@ class Fault(StrEnum):
     DARK = "too dark to count"
     BLURRED = "too blurred to count"
     BLANK = "no detail to count"
-    DISTANT = f"too distant: the fruit is under {LEAST_DIAMETER_PX} px across, so some is missed"
+    TOO_DISTANT = "too distant to count"
+    DISTANT = f"distant: the fruit is under {LEAST_DIAMETER_PX} px across, so some is missed"
     NO_FRUIT = "no fruit found"
+
+
+UNCOUNTABLE = {Fault.DARK, Fault.BLURRED, Fault.BLANK, Fault.TOO_DISTANT}
 
 
 def photo_faults(pixels: Pixels, fruit: Detections) -> list[Fault]:
@@ -36,7 +41,7 @@ def photo_faults(pixels: Pixels, fruit: Detections) -> list[Fault]:
     elif np.isnan(sharp) and not len(fruit):
         faults.append(Fault.BLANK)
     if len(sized) and diameter < LEAST_DIAMETER_PX:
-        faults.append(Fault.DISTANT)
+        faults.append(Fault.TOO_DISTANT if diameter < _UNCOUNTABLE_PX else Fault.DISTANT)
     if not len(fruit):
         faults.append(Fault.NO_FRUIT)
     return faults

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats, Ints, Pixels
+from cropload.core.columns import Floats, Pixels
 from cropload.core.shapes import bunch_boxes, ellipse_outlines
 from cropload.core.types import WELL_SEEN, Detections, FruitLabels
 
@@ -24,6 +24,7 @@ _BUNCH_COLOURS = [
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _FALSE, _MISSED = (0, 255, 60), (255, 0, 255)
 _SUBPIXEL_BITS = 4
+_BOX_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
 
 def shrink(pixels: Pixels, side_px: int) -> Pixels:
@@ -109,7 +110,7 @@ def draw_overlay(
     canvas.fruit(fruit[fruit.bunch < 0], _WHITE)
     for bunch, colour in colours.items():
         canvas.fruit(fruit[fruit.bunch == bunch], colour)
-        canvas.outlines(boxes[bunch, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(1, 4, 2), colour)
+        canvas.outlines(boxes[bunch, _BOX_CORNERS][None], colour)
     for bunch, colour in colours.items():
         canvas.label(f"#{bunch + 1}: {(fruit.bunch == bunch).sum()}", boxes[bunch, :2].tolist(), colour)
     if marker is not None:
@@ -118,25 +119,18 @@ def draw_overlay(
     return canvas.pixels
 
 
-def draw_errors(pixels: Pixels, fruit: Detections, truth: FruitLabels, pairs: Ints) -> Pixels:
-    """Draw hits white, false detections green and missed labels magenta, given the (K, 2) matches."""
-    canvas = _Canvas(pixels, OVERLAY_SIDE_PX)
-    false, missed = (
-        np.delete(np.arange(len(fruit)), pairs[:, 0]),
-        np.delete(np.arange(len(truth)), pairs[:, 1]),
-    )
-    canvas.fruit(fruit[pairs[:, 0]], _WHITE)
-    canvas.fruit(fruit[false], _FALSE)
-    is_dot = np.isnan(truth.box[missed, 0])
-    canvas.rings(truth.xy[missed[is_dot]], _MISSED)
-    canvas.outlines(
-        truth.box[missed[~is_dot]][:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 4, 2), _MISSED, 2
-    )
+def draw_errors(pixels: Pixels, hits: Detections, false: Detections, missed: FruitLabels) -> Pixels:
+    """Draw hits white, false detections green and missed labels magenta."""
+    canvas, is_dot = _Canvas(pixels, OVERLAY_SIDE_PX), np.isnan(missed.box[:, 0])
+    canvas.fruit(hits, _WHITE)
+    canvas.fruit(false, _FALSE)
+    canvas.rings(missed.xy[is_dot], _MISSED)
+    canvas.outlines(missed.box[~is_dot][:, _BOX_CORNERS], _MISSED, 2)
     left = 0.0
-    for text, colour in (
-        (f"{len(pairs)} hit", _WHITE),
-        (f"{len(false)} false", _FALSE),
-        (f"{len(missed)} missed", _MISSED),
+    for word, marks, colour in (
+        ("hit", hits, _WHITE),
+        ("false", false, _FALSE),
+        ("missed", missed, _MISSED),
     ):
-        left = canvas.label(text, (left, 0), colour) / canvas.scale
+        left = canvas.label(f"{len(marks)} {word}", (left, 0), colour) / canvas.scale
     return canvas.pixels

@@ -11,36 +11,41 @@ from cropload.io.atomic import write_bytes
 from cropload.io.labels.marks import FRUIT, Mark, Size, boxes_of, outline_mark, reading
 
 NAME_FILES = ("data.yaml", "data.yml", "dataset.yaml", "classes.txt", "obj.names")
-_AXIS = re.compile(r"c?([xy])(?:[ _]?\(?(?:px|pixels?)\)?)?", re.IGNORECASE)
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 
 
 def read_text_marks(path: Path, size: Size, class_names: dict[int, str]) -> list[Mark]:
     """Read `x y` lines, a table with x and y columns, or YOLO lines."""
+    lines = enumerate(path.read_text("utf-8-sig", "replace").splitlines(), 1)
     rows = [
-        (number, _cells(line)) for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), 1)
+        (number, _cells(line)) for number, line in lines if _cells(line) and not line.startswith("# ")
     ]
-    rows = [(number, cells) for number, cells in rows if any(cells) and not cells[0].startswith("#")]
-    for position, (_, cells) in enumerate(rows[:10]):
-        axes = {
-            found[1].lower(): at for at, cell in enumerate(cells) if (found := _AXIS.fullmatch(cell))
-        }
-        if len(axes) == 2:
-            picked = (axes["x"], axes["y"])
-            rows = [(n, [row[at] for at in picked if at < len(row)]) for n, row in rows[position + 1 :]]
-            break
-    marks = [
-        _mark(number, [cell for cell in cells if cell], size, class_names) for number, cells in rows
-    ]
+    if rows and not _NUMBER.fullmatch(rows[0][1][0]):
+        marks = _table_dots(path)
+    else:
+        marks = [_mark(number, cells, size, class_names) for number, cells in rows]
     if len(marks) > 1 and max(max(mark.xy) for mark in marks) <= 1:
         raise ValueError("dots are in pixels, not in shares of the photo")
     return marks
 
 
+def _table_dots(path: Path) -> list[Mark]:
+    from cropload.io.tables import read_table
+
+    table = read_table(
+        path, ["x", "y"], {axis: [f"{axis}_px", f"c{axis}", f"center_{axis}"] for axis in "xy"}
+    )
+    xy = np.column_stack([table.numbers("x"), table.numbers("y")])
+    if np.isnan(xy).any():
+        table.fail(int(np.isnan(xy).any(1).argmax()), "a dot needs both x and y.")
+    return [Mark(FRUIT, dot) for dot in xy.tolist()]
+
+
 def _cells(line: str) -> list[str]:
     """Commas separate cells only where nothing else does. Elsewhere they are decimal commas."""
-    separator = r"[;\t]" if re.search(r"[;\t]", line) else "," if "," in line else r"\s+"
-    return [cell.strip(' "') for cell in re.split(separator, line.strip(" "))]
+    by_comma = "," in line and not re.search(r"\d +\d", line)
+    separator = r"[;\t]" if re.search(r"[;\t]", line) else "," if by_comma else r"\s+"
+    return [cell for piece in re.split(separator, line) if (cell := piece.strip(' "'))]
 
 
 def _mark(line: int, cells: list[str], size: Size, class_names: dict[int, str]) -> Mark:
