@@ -133,7 +133,7 @@ def _names(table: type[Columns]) -> list[str]:
 
 def _on_map(row: VineRow, points_m: Floats) -> Floats:
     """(N, 2) metres east and north of the first row's start."""
-    return points_m[:, ::2] + np.array([0, (row.number - 1) * row.options.row_spacing_m])
+    return np.asarray(points_m[:, ::2] + [0, (row.number - 1) * row.options.row_spacing_m])
 
 
 def _degrees(on_map_m: Floats) -> Floats:

@@ -114,7 +114,7 @@ def picture_view(rng: np.random.Generator, picture: Pixels, camera: Camera) -> F
     left, top = rng.integers(width - across + 1), rng.integers(height - down + 1)
     part = picture[top : top + down, left : left + across]
     method = cv2.INTER_AREA if zoom > 1 else cv2.INTER_LINEAR
-    return linear(np.arange(256))[cv2.resize(part, (camera.width, camera.height), interpolation=method)]
+    return linear(cv2.resize(part, (camera.width, camera.height), interpolation=method))
 
 
 def with_bokeh(rng: np.random.Generator, view: Floats, radius_px: float) -> Floats:

@@ -13,6 +13,7 @@ from cropload.synth.kernel import dot, kernel, plus, vector
 from cropload.synth.shapes import Shapes, ellipsoids, join, tubes
 
 DOWN = np.array([0.0, 1.0, 0.0])
+_EVEN_STEPS = (0.7549, 0.5698)  # their multiples cover the unit square without clumps
 
 
 @dataclass(frozen=True)
@@ -85,6 +86,37 @@ def _lengths(
     return lengths
 
 
+@dataclass(frozen=True, eq=False)
+class _Lobes:
+    """Lumpy cones to fill with berries, a row each. A bunch is one main lobe and up to two wings."""
+
+    bunch: Ints
+    berries: Ints
+    stalk: Floats
+    start: Floats
+    down: Floats
+    sway: Floats
+    length: Floats
+    radius: Floats
+    taper: Floats
+
+    def stem_at(self, lobe: Ints, drop: Floats) -> Floats:
+        """Points on the lobes' main stems, from `drop` 0 at the top to 1 at the tip."""
+        heading = self.down[lobe] + self.sway[lobe] * drop[..., None]
+        points: Floats = self.start[lobe] + (self.length[lobe] * drop)[..., None] * heading
+        return points
+
+
+def members(counts: Ints) -> tuple[Ints, Ints]:
+    """For groups of the given sizes, each member's group and its rank in it.
+
+    >>> [part.tolist() for part in members(np.array([2, 0, 1]))]
+    [[0, 0, 2], [0, 1, 0]]
+    """
+    group = np.repeat(np.arange(len(counts)), counts)
+    return group, np.arange(len(group)) - (counts.cumsum() - counts)[group]
+
+
 def grow_bunches(
     rng: np.random.Generator,
     tops: Floats,
@@ -94,86 +126,80 @@ def grow_bunches(
 ) -> Bunches:
     """Hang a bunch from each of (B, 3) `tops`.
 
-
-
     Each has `sizes` times the variety's number of berries, at `swell` times their diameter.
     """
-    # A bunch is one main lobe and up to two wings, each a lumpy cone filled with berries.
-    winged = np.concatenate([np.flatnonzero(rng.random(len(tops)) < chance) for chance in (0.55, 0.2)])
-    bunch = np.concatenate([np.arange(len(tops)), winged])
-    lobes, wing = len(bunch), np.arange(len(bunch)) >= len(tops)
-    share = np.where(wing, rng.uniform(0.1, 0.3, lobes), 0.85)
-    counts = np.maximum(variety.berries * np.broadcast_to(sizes, len(tops))[bunch] * share, 2).astype(
-        int
-    )
-    taper, slenderness = (
-        rng.uniform(0.35, 0.75, lobes),
-        np.where(wing, 1.3, variety.slenderness) * rng.lognormal(0, 0.15, lobes),
-    )
-    length = _lengths(variety, counts.astype(float), slenderness, taper)
-    outward = unit(rng.normal(size=(lobes, 3)) * [1, 0, 0.7])
-    down = unit(
-        DOWN
-        + outward * np.where(wing, rng.uniform(0.4, 1.8, lobes), rng.exponential(0.14, lobes))[:, None]
-    )
-    start = tops[bunch] + (wing * 0.5 * length)[:, None] * outward
-    sway = rng.normal(0, 0.08, (lobes, 3))
-
-    def stem_at(lobe: Ints, drop: Floats) -> Floats:
-        point: Floats = start[lobe] + (length[lobe] * drop)[..., None] * (
-            down[lobe] + sway[lobe] * drop[..., None]
-        )
-        return point
-
-    lobe = np.repeat(np.arange(lobes), counts)
-    total, rank = len(lobe), np.arange(len(lobe)) - np.repeat(counts.cumsum() - counts, counts)
-    narrowing, phase = taper[lobe], rng.uniform(0, 100, lobes)[lobe]
-    drop = (1 - np.cbrt(1 - (rank + 0.5) / counts[lobe] * (1 - (1 - narrowing) ** 3))) / narrowing
-    turn = 2 * np.pi * (0.7549 * rank + phase + rng.normal(0, 0.04, total))
-    lumps = 1 + 0.25 * np.sin(turn + 9 * drop + phase) * np.sin(2 * turn - 7 * drop + 3 * phase)
-    reach = ((0.5698 * rank + phase) % 1) ** (0.3 + 0.3 * variety.packing) * lumps
-    reach *= (length / slenderness / 2)[lobe] * (1 - narrowing * drop) * np.minimum(0.65 + 3 * drop, 1)
+    lobes, berry_m = _draw_lobes(rng, tops, variety, sizes), variety.berry_mm / 1000
+    lobe, rank = members(lobes.berries)
+    count, bunch, down = len(lobe), lobes.bunch[lobe], lobes.down[lobe]
+    drop, turn, reach = _fill_cones(rng, lobes, variety.packing)
     first = unit(np.cross(down, [0.1, 0.0, 1.0]))
-    radial = np.cos(turn)[:, None] * first[lobe] + np.sin(turn)[:, None] * np.cross(down, first)[lobe]
-    centre = stem_at(lobe, drop) + reach[:, None] * radial
-    centre += rng.normal(0, 0.025 * variety.berry_mm / 1000 / variety.packing, (total, 3))
+    outward = np.cos(turn)[:, None] * first + np.sin(turn)[:, None] * np.cross(down, first)
+    centre = lobes.stem_at(lobe, drop) + reach[:, None] * outward
+    centre += rng.normal(0, 0.025 * berry_m / variety.packing, (count, 3))
 
-    size = (
-        np.clip(rng.normal(1, variety.size_spread, total), 0.55, 1.4)
-        * (swell * rng.normal(1, 0.04, len(tops)))[bunch[lobe]]
-    )
-    size *= np.where(rng.random(total) < variety.shot_share, rng.uniform(0.35, 0.7, total), 1)
-    aspect = 1 + (variety.aspect - 1) * rng.uniform(0.7, 1.2, total) + rng.uniform(0, 0.04, total)
-    radius = size * variety.berry_mm / 2000 / np.sqrt(aspect)
-    axis = unit(
-        radial
-        + (1.3 * drop[:, None] - 0.6 + 0.5 * variety.aspect) * down[lobe]
-        + rng.normal(0, 0.3, (total, 3))
-    )
-    pairs = cKDTree(centre, balanced_tree=False).query_pairs(
-        1.7 * variety.berry_mm / 1000 * variety.aspect**0.4, output_type="ndarray"
-    )
+    size = np.clip(rng.normal(1, variety.size_spread, count), 0.55, 1.4)
+    size *= (swell * rng.normal(1, 0.04, len(tops)))[bunch]
+    size *= np.where(rng.random(count) < variety.shot_share, rng.uniform(0.35, 0.7, count), 1)
+    aspect = 1 + (variety.aspect - 1) * rng.uniform(0.7, 1.2, count) + rng.uniform(0, 0.04, count)
+    radius = size * berry_m / 2 / np.sqrt(aspect)
+    droop = 1.3 * drop[:, None] - 0.6 + 0.5 * variety.aspect
+    axis = unit(outward + droop * down + rng.normal(0, 0.3, (count, 3)))
+
+    # The berries of a tight bunch are drawn inwards, and press into each other as soft fruit does.
     tightness = float(np.clip((variety.packing - 0.38) / 0.22, 0, 1))
-    inward = (
-        -0.07 * tightness * variety.berry_mm / 1000 * (radial + 0.6 * (drop[:, None] - 0.5) * down[lobe])
-    )
-    _settle(centre, axis, radius * (0.98 - 0.06 * tightness), aspect, pairs, inward)
+    inward = -0.07 * tightness * berry_m * (outward + 0.6 * (drop[:, None] - 0.5) * down)
+    for pull in (1.0, 0.6, 0.0) if tightness else (0.0,):
+        tree = cKDTree(centre, balanced_tree=False, compact_nodes=False)
+        pairs = tree.query_pairs(1.35 * berry_m * variety.aspect**0.4, output_type="ndarray")
+        _settle(centre, axis, radius * (0.98 - 0.06 * tightness), aspect, pairs, pull * inward)
 
-    rachis = stem_at(np.arange(lobes)[:, None], np.tile(np.linspace(-0.1, 0.88, 7), (lobes, 1)))
-    rachis[:, 0] = (
-        tops[bunch] - 0.01 * DOWN + ~wing[:, None] * rng.normal([0, -0.015, 0.005], 0.01, (lobes, 3))
+    every = np.arange(len(lobes.bunch))[:, None]
+    rachis = lobes.stem_at(every, np.linspace(-0.1, 0.88, 7)[None])
+    rachis[:, 0] = lobes.stalk
+    # A side branch carries a third of the berries at one level.
+    branch = (np.arange(count) - rank % 14) * 3 + (turn / (2 * np.pi) % 1 * 3).astype(int)
+    roots = lobes.stem_at(lobe, np.maximum(drop - 0.14, -0.1))
+    return Bunches(centre, axis * (radius * aspect)[:, None], radius, bunch, rachis, branch, roots)
+
+
+def _draw_lobes(
+    rng: np.random.Generator, tops: Floats, variety: Variety, sizes: Floats | float
+) -> _Lobes:
+    winged = [np.flatnonzero(rng.random(len(tops)) < chance) for chance in (0.55, 0.2)]
+    bunch = np.concatenate([np.arange(len(tops)), *winged])
+    count, wing = len(bunch), np.arange(len(bunch)) >= len(tops)
+    share = np.where(wing, rng.uniform(0.1, 0.3, count), 0.85) * np.broadcast_to(sizes, len(tops))[bunch]
+    berries, taper = np.maximum(variety.berries * share, 2), rng.uniform(0.35, 0.75, count)
+    slenderness = np.where(wing, 1.3, variety.slenderness) * rng.lognormal(0, 0.15, count)
+    length = _lengths(variety, berries, slenderness, taper)
+    aside = unit(rng.normal(size=(count, 3)) * [1, 0, 0.7])
+    lean = np.where(wing, rng.uniform(0.4, 1.8, count), rng.exponential(0.14, count))
+    return _Lobes(
+        bunch=bunch,
+        berries=berries.astype(int),
+        stalk=tops[bunch]
+        - 0.01 * DOWN
+        + ~wing[:, None] * rng.normal([0, -0.015, 0.005], 0.01, (count, 3)),
+        start=tops[bunch] + (wing * 0.5 * length)[:, None] * aside,
+        down=unit(DOWN + lean[:, None] * aside),
+        sway=rng.normal(0, 0.08, (count, 3)),
+        length=length,
+        radius=length / slenderness / 2,
+        taper=taper,
     )
-    level = rank // 14
-    branch = (lobe * 1000 + level) * 3 + (turn / (2 * np.pi) % 1 * 3).astype(int)
-    return Bunches(
-        centre,
-        axis * (radius * aspect)[:, None],
-        radius,
-        bunch[lobe],
-        rachis,
-        branch,
-        stem_at(lobe, np.maximum(drop - 0.14, -0.1)),
-    )
+
+
+def _fill_cones(
+    rng: np.random.Generator, lobes: _Lobes, packing: float
+) -> tuple[Floats, Floats, Floats]:
+    """Each berry's drop down its lobe, turn about the stem and distance from it, spread evenly."""
+    lobe, rank = members(lobes.berries)
+    taper, phase = lobes.taper[lobe], rng.uniform(0, 100, len(lobes.bunch))[lobe]
+    drop = (1 - np.cbrt(1 - (rank + 0.5) / lobes.berries[lobe] * (1 - (1 - taper) ** 3))) / taper
+    turn = 2 * np.pi * (_EVEN_STEPS[0] * rank + phase + rng.normal(0, 0.04, len(lobe)))
+    lumps = 1 + 0.25 * np.sin(turn + 9 * drop + phase) * np.sin(2 * turn - 7 * drop + 3 * phase)
+    outline = lobes.radius[lobe] * (1 - taper * drop) * np.minimum(0.65 + 3 * drop, 1) * lumps
+    return drop, turn, outline * ((_EVEN_STEPS[1] * rank + phase) % 1) ** (0.3 + 0.3 * packing)
 
 
 @kernel
@@ -181,8 +207,8 @@ def _settle(
     centre: Floats, axis: Floats, radius: Floats, aspect: Floats, pairs: Ints, inward: Floats
 ) -> None:
     """Draw berries in by steps of `inward`, while those that overlap push each other apart."""
-    for step in range(16):
-        for berry in range(len(centre) if step < 13 else 0):
+    for _ in range(6):
+        for berry in range(len(centre)):
             for k in range(3):
                 centre[berry, k] += inward[berry, k]
         for pair in range(len(pairs)):

@@ -45,12 +45,15 @@ class Camera:
 
     def to_view(self, points_m: ArrayLike) -> Floats:
         """(..., 3) scene points in the camera's own axes."""
-        return (np.asarray(points_m) - self.position_m) @ self.rotation.T
+        return np.asarray(np.subtract(points_m, self.position_m) @ self.rotation.T)
 
     def project(self, points_m: ArrayLike) -> Floats:
         """The (..., 2) pixel positions of (..., 3) scene points."""
         seen = self.to_view(points_m)
-        return seen[..., :2] / seen[..., 2:] * self.focal_px + np.array([self.width, self.height]) / 2
+        return self._pixels(seen[..., :2] / seen[..., 2:])
+
+    def _pixels(self, slopes: Floats) -> Floats:
+        return np.asarray(slopes * self.focal_px + np.array([self.width, self.height]) / 2)
 
     def outlines(self, centre_m: Floats, half_axis_m: Floats, radius_m: Floats) -> Floats:
         """The exact (N, 5) ellipses that spheroids cast, from the dual conic of each one's cone."""
@@ -62,8 +65,7 @@ class Camera:
         (xx, xy), (_, yy) = (_outer(middle) - dual[:, :2, :2]).transpose(1, 2, 0)
         mean, gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
         sizes = 2 * self.focal_px * np.sqrt(np.stack([mean + gap, mean - gap], 1))
-        xy_px = middle * self.focal_px + np.array([self.width, self.height]) / 2
-        return np.column_stack([xy_px, sizes, np.arctan2(2 * xy, xx - yy) / 2])
+        return np.column_stack([self._pixels(middle), sizes, np.arctan2(2 * xy, xx - yy) / 2])
 
 
 def _outer(vectors: Floats) -> Floats:

@@ -110,7 +110,7 @@ def _streak(across_px: float, down_px: float) -> Floats:
     reach = [int(abs(length) / 2) + 1 for length in (down_px, across_px)]
     points = np.linspace(-0.5, 0.5, 64)
     edges = [np.arange(-side - 0.5, side + 1) for side in reach]
-    return np.histogram2d(points * down_px, points * across_px, edges)[0] / len(points)
+    return np.asarray(np.histogram2d(points * down_px, points * across_px, edges)[0] / len(points))
 
 
 def _tone_curve(contrast: float) -> Pixels:
@@ -126,7 +126,7 @@ def _grain_tile() -> Pixels:
     grain = cv2.GaussianBlur(
         rng.normal(size=(512, 512, 1)) + 0.5 * rng.normal(size=(512, 512, 3)), (0, 0), 0.5
     )
-    return np.clip(128.5 + 32 * grain / grain.std(), 0, 255).astype(np.uint8)
+    return np.asarray(np.clip(128.5 + 32 * grain / grain.std(), 0, 255), np.uint8)
 
 
 def _grain(shape: tuple[int, ...], seed: int) -> Pixels:

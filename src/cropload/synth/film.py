@@ -117,9 +117,8 @@ class Film:
             reach_m = (
                 depth_m * (camera.width / 2 / camera.focal_px + 0.03 * self.options.shake) + _OVERHANG_M
             )
-            return slice(
-                *np.searchsorted(row.shape_along_m, np.float32([middle_m - reach_m, middle_m + reach_m]))
-            )
+            ends = np.array([middle_m - reach_m, middle_m + reach_m], np.float32)
+            return slice(*np.searchsorted(row.shape_along_m, ends))
 
         near = stretch(along, 0)
         if not self.options.far_row:
@@ -130,7 +129,7 @@ class Film:
         far = shapes[near.stop - near.start :]
         for name in ("origin", "axis", "side"):
             far[name][:, ::2] *= -1
-        far["origin"] += np.float32([end_m, 0, self._facing * row.options.row_spacing_m])
+        far["origin"] = far["origin"] + np.array([end_m, 0, self._facing * row.options.row_spacing_m])
         far["bunch"] += int(row.plants.bunches.sum())
         return shapes, np.append(row.fruit_id[near], np.full(len(far), -1))
 

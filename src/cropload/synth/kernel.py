@@ -13,7 +13,7 @@ Record = Any  # one row of a record array; compiled code reads its fields as att
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # These loops allocate nothing, so they can do without reference counting, which is slow per pixel.
-_SETTINGS = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": False}
+_SETTINGS: dict[str, Any] = {"nogil": True, "fastmath": True, "error_model": "numpy", "_nrt": False}
 
 
 def kernel(function: _Function) -> _Function:
@@ -23,7 +23,7 @@ def kernel(function: _Function) -> _Function:
 
 def inlined(function: _Function) -> _Function:
     """Compile a function that only kernels call."""
-    wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    wrappers: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
     return cast(_Function, njit(forceinline=True, **wrappers, **_SETTINGS)(function))
 
 

@@ -62,12 +62,11 @@ def foliage(
     centres: Floats,
     season: Season,
     stalks: bool = True,
-    towards: ArrayLike = -1.0,
+    towards: int = -1,
 ) -> Shapes:
     """A leaf at each of (N, 3) `centres`. Most hang tip down, and face up and `towards` +z or -z."""
     count = len(centres)
-    facing = unit(rng.normal([0, -0.35, 0.9], [0.55, 0.4, 0.3], (count, 3)))
-    facing[:, 2] *= towards
+    facing = unit(rng.normal([0, -0.35, 0.9 * towards], [0.55, 0.4, 0.3], (count, 3)))
     tip = unit(np.cross(facing, np.cross(rng.normal([0, 1, 0], 0.7, (count, 3)), facing)))
     half_axis = tip * season.leaf_m / 2 * rng.uniform(0.45, 1.25, (count, 1))
     young, dead = rng.random((count, 1)) ** 4, rng.random((count, 1)) < 0.015 + 0.08 * season.wear

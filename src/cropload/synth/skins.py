@@ -58,12 +58,12 @@ def draw_skins(rng: np.random.Generator, colour: BerryColour, bunch: Ints) -> di
     )
 
     def skin(level: Floats) -> Floats:
-        return cast * np.stack([np.interp(level, range(len(ramp)), part) for part in linear(ramp).T], 1)
+        return np.stack([np.interp(level, range(len(ramp)), part) for part in linear(ramp).T], 1)
 
     blush = rng.uniform(0.1, 0.7)
     return {
-        "colour": skin(ripeness - blush / 2),
-        "tint": skin(ripeness + blush / 2),
+        "colour": cast * skin(ripeness - blush / 2),
+        "tint": cast * skin(ripeness + blush / 2),
         "bloom": rng.uniform(0.05, 1.0)
         * (0.7 if ramp is _WHITE_GRAPES else 1.0)
         * rng.uniform(0.7, 1.15, count),

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats
+from cropload.core.columns import Floats, Ints
 
 TEXTURE_PX = 256
 LEAF_FORMS = 8
@@ -51,8 +51,8 @@ def _leaf(rng: np.random.Generator) -> Floats:
     teeth = np.abs(np.cumsum(rng.uniform(0, 0.1, 900)) % 1 - 0.5)
     radius *= (0.95 + 0.18 * teeth) * np.minimum((np.pi - np.abs(angle)) / 0.25, 1) ** 0.6
 
-    def pixels(points: Floats) -> np.ndarray:
-        return ((points + _STALK + 1) * size / 2).astype(np.int32)
+    def pixels(points: Floats) -> Ints:
+        return np.asarray((points + _STALK + 1) * size / 2, np.int32)
 
     def heading(turn: Floats) -> Floats:
         return np.stack([np.cos(turn), np.sin(turn)], -1)

@@ -6,7 +6,7 @@ import numpy as np
 
 from cropload.core.columns import Columns, Floats, Ints, column
 from cropload.synth import plants
-from cropload.synth.bunches import Bunches, Variety, grow_bunches
+from cropload.synth.bunches import Bunches, Variety, grow_bunches, members
 from cropload.synth.options import RowOptions, check_seed
 from cropload.synth.plants import UP, Season
 from cropload.synth.shapes import Shapes, join, take
@@ -108,7 +108,7 @@ def grow_row(seed: int, options: RowOptions | None = None, number: int = 1) -> V
         np.arange(1, options.plants + 1),
         np.bincount(owner, minlength=options.plants),
         np.bincount(plant, minlength=options.plants),
-        np.bincount(plant, weight_g / 1000, options.plants),
+        np.bincount(plant, weight_g, options.plants) / 1000,
     )
     along_m = shapes["origin"][:, 0]
     order = np.argsort(along_m, kind="stable")
@@ -142,8 +142,8 @@ def _bear(
 ) -> tuple[Ints, Bunches]:
     """The bunches, and each one's vine counted from 0. Strong vines have more and larger bunches."""
     counts = np.round(options.bunches * vigour**0.7).astype(int)
-    owner = np.repeat(np.arange(options.plants), counts)
-    total, rank = len(owner), np.arange(len(owner)) - np.repeat(counts.cumsum() - counts, counts)
+    owner, rank = members(counts)
+    total = len(owner)
     margin = 0.07 / options.plant_spacing_m
     place = margin + (1 - 2 * margin) * (rank + rng.random(total)) / counts[owner]
     across = (-1) ** (rank + owner) * (_WALLS[options.trellis][-1][0] + 0.04) + rng.normal(

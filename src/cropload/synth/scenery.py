@@ -1,0 +1,194 @@
+"""What surrounds the fruit in a still photo: the vine or a board, and the vineyard behind."""
+
+from dataclasses import dataclass, replace
+
+import cv2
+import numpy as np
+
+from cropload.core.columns import Floats
+from cropload.synth import plants
+from cropload.synth.backdrop import draw_landscape, landscape_view, with_bokeh
+from cropload.synth.bunches import Variety, grow_bunches
+from cropload.synth.camera import Camera
+from cropload.synth.faults import blurred
+from cropload.synth.light import Light
+from cropload.synth.options import BerryColour, Setting
+from cropload.synth.plants import UP, Season
+from cropload.synth.raster import rasterise
+from cropload.synth.render import illuminate
+from cropload.synth.shapes import Shapes, join, linear, panel
+from cropload.synth.skins import draw_skins
+
+_BOARDS = (
+    (235, 235, 232),
+    (228, 228, 220),
+    (170, 200, 228),
+    (50, 90, 180),
+    (28, 28, 30),
+    (140, 140, 140),
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """The part of the fruit's plane that the camera sees."""
+
+    middle: Floats
+    width_m: float
+    height_m: float
+
+    def area(self, margin_m: float) -> float:
+        return (self.width_m + 2 * margin_m) * (self.height_m + 2 * margin_m)
+
+    def scatter(
+        self, rng: np.random.Generator, per_m2: float, margin_m: float, near_m: float, far_m: float
+    ) -> Floats:
+        """Random (N, 3) points over the window and its margin, between two depths."""
+        x, y = self.width_m / 2 + margin_m, self.height_m / 2 + margin_m
+        return self.middle + rng.uniform(
+            [-x, -y, near_m], [x, y, far_m], (rng.poisson(per_m2 * self.area(margin_m)), 3)
+        )
+
+
+def board_behind(rng: np.random.Generator, window: Window, variety: Variety) -> Shapes:
+    """A plain board, a little behind one bunch."""
+    behind_m = 0.75 * variety.bunch_length_m / variety.slenderness + rng.uniform(0.02, 0.07)
+    half_m = max(
+        0.8 * variety.bunch_length_m, rng.uniform(0.4, 1.1) * max(window.width_m, window.height_m)
+    )
+    colour, turn = linear(_BOARDS[rng.integers(len(_BOARDS))]), rng.normal(0, 0.12)
+    down, across = half_m * np.array([[np.sin(turn), np.cos(turn), 0], [np.cos(turn), -np.sin(turn), 0]])
+    return panel(
+        window.middle + np.array([0, 0, behind_m]),
+        down,
+        across,
+        colour=colour,
+        tint=0.85 * colour,
+        marks=rng.uniform(0, 0.6),
+        gloss=0.05,
+    )
+
+
+def vine_around(
+    rng: np.random.Generator, window: Window, season: Season, leafiness: float, setting: Setting
+) -> Shapes:
+    """Wood, wires and leaves around the fruit."""
+    hedge, layer = setting == "hedge", 1 / (0.3 * season.leaf_m**2)
+    # In a close-up one leaf would hide everything.
+    front = window.scatter(rng, leafiness * layer * min(window.height_m / 0.2, 1), 0.1, -0.13, 0.02)
+    back = window.scatter(
+        rng, layer * (rng.uniform(1.0, 2.6) if hedge else 1.1 * rng.random() ** 2), 0.1, 0.06, 0.4
+    )
+    above = window.scatter(rng, 1.5 * layer, 0.25, -0.12, 0.25)
+    above = above[above[:, 1] < window.middle[1] - window.height_m * rng.uniform(0.25, 0.7) - 0.04]
+    parts = [
+        plants.foliage(rng, np.vstack([front, back]), season),
+        plants.foliage(rng, above, season, stalks=False),
+    ]
+
+    starts = window.scatter(rng, rng.uniform(12, 40), 0.2, -0.05, 0.18) - 0.25 * UP
+    parts.append(
+        plants.canes(
+            rng,
+            starts,
+            UP + rng.normal(0, 1, starts.shape) * [0.9 if hedge else 0.33, 0.1, 0.1],
+            0.6,
+            season,
+        )
+    )
+    parts.append(
+        plants.tendrils(rng, window.scatter(rng, rng.uniform(0, 30), 0.05, -0.05, 0.12), season)
+    )
+
+    half_width, bottom = (
+        window.width_m * 0.7 + 0.15,
+        window.middle - UP * window.height_m * rng.uniform(0.1, 0.6),
+    )
+    left = bottom + np.array([-half_width, 0, rng.uniform(0.04, 0.12)])
+    if rng.random() < 0.75:
+        cordon = np.linspace(
+            left, left + np.array([2 * half_width, rng.normal(0, 0.05), 0]), int(half_width / 0.018)
+        )
+        cordon += rng.normal(0, 0.004, cordon.shape).cumsum(0) * [0, 1, 0.4]
+        girth, spurs = rng.uniform(0.01, 0.028), cordon[rng.random(len(cordon)) < 0.22]
+        parts.append(plants.old_wood(rng, cordon[None], girth, season))
+        parts.append(
+            plants.old_wood(
+                rng,
+                plants.wander(rng, spurs, UP, 0.017, 4, 0.45),
+                girth * np.linspace(0.9, 0.5, 5),
+                season,
+            )
+        )
+        trunks = cordon[rng.random(len(cordon)) < 0.03]
+        parts.append(
+            plants.old_wood(rng, plants.wander(rng, trunks, -UP, 0.04, 24, 0.07), 1.2 * girth, season)
+        )
+    for start in window.scatter(rng, 2 / window.area(0.1), 0.1, -0.04, 0.25):
+        hose, span = rng.random() < 0.2, np.array([[2 * half_width, rng.normal(0, 0.02), 0]])
+        parts.append(
+            plants.wires(
+                start - span,
+                start + span,
+                0.008 if hose else 0.0013,
+                0.015 if hose else rng.uniform(0.08, 0.5),
+            )
+        )
+    feet = window.scatter(rng, 0.35 * (window.width_m + 0.1) / window.area(0.05), 0.05, 0.08, 0.2) * [
+        1,
+        0,
+        1,
+    ]
+    return join(*parts, plants.posts(rng, feet, 1.2 - window.middle[1]))
+
+
+def far_vineyard(
+    rng: np.random.Generator,
+    camera: Camera,
+    light: Light,
+    season: Season,
+    blur_px: float,
+    colour: BerryColour | None,
+) -> Floats:
+    """The ground and the next row, out of focus, as (H, W, 3) linear light."""
+    factor = 1 / max(1.2 * blur_px, 1.25)
+    small, daylight = camera.resized(factor), light.open_air
+    view = landscape_view(draw_landscape(rng), small, daylight)
+    if rng.random() < 0.7:
+        reach_m = (rng.uniform(1.8, 4.0) - camera.position_m[2]) / camera.rotation[2, 2]
+        seen_m = reach_m / camera.focal_px
+        window = Window(
+            camera.position_m + reach_m * camera.rotation[2],
+            1.3 * camera.width * seen_m,
+            1.2 * camera.height * seen_m,
+        )
+        centres = window.scatter(rng, rng.uniform(120, 380), 0.15, -0.25, 0.25)
+        skirt_m = rng.uniform(0.1, 0.9)
+        centres = centres[np.abs(-centres[:, 1] - skirt_m - 0.7) < rng.normal(0.7, 0.1, len(centres))]
+        feet = window.scatter(rng, (window.width_m + 0.2) / window.area(0.1), 0.1, 0, 0.1) * [1, 0, 1]
+        span = np.array([window.width_m, 0, 0])
+        strung = window.middle * [1, 0, 1] + UP * np.array([[0.35], [skirt_m]])
+        shapes = join(
+            plants.foliage(rng, centres, season, stalks=False),
+            plants.old_wood(rng, plants.wander(rng, feet, UP, 0.09, 12, 0.08), 0.022, season),
+            plants.wires(strung - span, strung + span, 0.007, rng.uniform(0.01, 0.2)),
+            plants.posts(rng, feet[::3] + np.array([0.4, 0, 0]), 2.0),
+        )
+        # Far bunches are unlabelled, so they are drawn only where blur melts their berries together.
+        if colour and blur_px * seen_m > 0.005:
+            tops = window.scatter(rng, 8 * window.width_m / window.area(0), 0, -0.3, 0)
+            tops[:, 1] = -skirt_m - rng.uniform(0, 0.25, len(tops))
+            far = grow_bunches(rng, tops, Variety(berries=70))
+            shapes = join(shapes, far.berries(**draw_skins(rng, colour, far.bunch)))
+        soft = replace(
+            light,
+            sky=daylight * rng.uniform(0.6, 1.5),
+            ground=0.3 * daylight,
+            key=np.zeros(3),
+            hollow=0.9,
+        )
+        view = illuminate(shapes, rasterise(shapes, small), small, soft, reach_m, view)
+    if blur_px > 2 and rng.random() < 0.25:
+        view, blur_px = with_bokeh(rng, view, 2.2 * blur_px * factor), 0.4 * blur_px
+    view = blurred(view, 0.3 + 0.8 * blur_px * factor)
+    return np.asarray(cv2.resize(view, (camera.width, camera.height)), np.float32)
