@@ -12,8 +12,9 @@ if TYPE_CHECKING:
     from cropload.io.labels import read_dataset as read_dataset
     from cropload.io.photos import read_photo as read_photo
     from cropload.io.positions import read_positions as read_positions
-    from cropload.jobs.count import CountResult as CountResult
     from cropload.jobs.count import count_photos as count_photos
+    from cropload.jobs.count_result import CountResult as CountResult
+    from cropload.jobs.demo import run_demo as run_demo
     from cropload.jobs.evaluate import Evaluation as Evaluation
     from cropload.jobs.evaluate import evaluate_model as evaluate_model
     from cropload.jobs.forecast import Forecast as Forecast
@@ -26,6 +27,10 @@ if TYPE_CHECKING:
     from cropload.jobs.models import load_model as load_model
     from cropload.jobs.row import StereoPair as StereoPair
     from cropload.jobs.row import measure_row as measure_row
+    from cropload.jobs.survey.layout import read_layout as read_layout
+    from cropload.jobs.survey.run import Survey as Survey
+    from cropload.jobs.survey.run import survey_block as survey_block
+    from cropload.jobs.survey.settings import init_survey as init_survey
     from cropload.jobs.synth_row import synth_row as synth_row
     from cropload.jobs.synth_vines import synth_vines as synth_vines
     from cropload.jobs.train import TrainSettings as TrainSettings
@@ -52,7 +57,7 @@ _HOMES = {
     "Scale": "geometry.scale",
     "read_photo": "io.photos",
     "read_dataset": "io.labels",
-    "CountResult": "jobs.count",
+    "CountResult": "jobs.count_result",
     "count_photos": "jobs.count",
     "PhotoResult": "jobs.measure",
     "measure_photos": "jobs.measure",
@@ -77,6 +82,11 @@ _HOMES = {
     "TrainSettings": "jobs.train",
     "Model": "detect.detector",
     "Card": "runtime.card",
+    "Survey": "jobs.survey.run",
+    "survey_block": "jobs.survey.run",
+    "init_survey": "jobs.survey.settings",
+    "read_layout": "jobs.survey.layout",
+    "run_demo": "jobs.demo",
 }
 __all__ = list(_HOMES)
 

@@ -43,6 +43,13 @@ def test_a_rerun_inside_the_input_counts_no_overlays_and_leaves_none_stale(tmp_p
     assert [path.name for path in (tmp_path / "out").rglob("*.jpg")] == ["a.jpg"]
 
 
+def test_an_earlier_result_never_shows_a_later_runs_tables(tmp_path):
+    earlier = count(disc_photo(1), tmp_path)
+    count(disc_photo(2), tmp_path)
+    with pytest.raises(InputError, match="written again"):
+        len(earlier.fruit)
+
+
 def test_arrays_give_the_same_tables_as_files(tmp_path):
     from_files = count(save_discs(tmp_path, {"a.png": 4, "b.png": 9}))
     from_arrays = count([Frame(disc_photo(4), "a.png"), Frame(disc_photo(9), "b.png")])

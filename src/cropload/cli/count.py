@@ -118,7 +118,8 @@ def tell_problems(photos: Sequence[Mapping[str, Any]]) -> int:
         [photo for photo in photos if photo["status"] == status] for status in ("failed", "warning")
     )
     for photo in failed + warned[:_LISTED_WARNINGS]:
-        line = f"{photo['status'].capitalize()}: {photo['image']}: {photo['note']}"
+        note = photo["note"].removeprefix(photo["image"].rpartition("/")[2] + " ")
+        line = f"{photo['status'].capitalize()}: {photo['image']}: {note}"
         typer.echo("".join(letter if letter.isprintable() else " " for letter in line), err=True)
     if len(warned) > _LISTED_WARNINGS:
         typer.echo(f"... and {len(warned) - _LISTED_WARNINGS:,} more warnings, in counts.csv.", err=True)

@@ -22,6 +22,7 @@ _USUAL_GROUPS = ("plot", "genotype", "variety", "cultivar", "clone", "treatment"
 _DECIMALS = {
     "_per_px": 5,
     "_px": 1,
+    "_count": 1,
     "_mm": 2,
     "_ml": 3,
     "_g": 3,
@@ -88,19 +89,19 @@ class Ledger:
             for name in part
         }
         taken = measures | {"image", "status", "note", "model_id"}
-        self._tag_headings = {name: f"{name}_tag" if name in taken else name for name in tags.columns}
+        self.tag_headings = {name: f"{name}_tag" if name in taken else name for name in tags.columns}
 
     @contextmanager
     def recording(self, store: TableStore) -> Iterator[Callable[[PhotoResult, Tags | None], None]]:
         """Yield a function that takes each photo, and write the remaining tables at the end."""
-        tag_headings = self._tag_headings.values()
+        tag_headings = self.tag_headings.values()
         with (
             store.open("fruit", ["image", *self._columns(FRUIT_COLUMNS)]) as fruit,
             store.open("bunches", ["image", *self._columns(BUNCH_COLUMNS), *tag_headings]) as bunches,
         ):
 
             def record(result: PhotoResult, tags: Tags | None) -> None:
-                headed = {self._tag_headings[name]: value for name, value in (tags or {}).items()}
+                headed = {self.tag_headings[name]: value for name, value in (tags or {}).items()}
                 if result.fruit is not None:
                     fruit.write({"image": result.name, **result.traits.fruit})
                     bunches.write({"image": result.name, **result.traits.bunches, **headed})

@@ -28,7 +28,8 @@ class NamedDetector:
 
     @property
     def description(self) -> str:
-        return f"{self.name} ({self.model_id}), {self.licence}"
+        name = self.name if self.name == self.model_id else f"{self.name} ({self.model_id})"
+        return f"{name}, {self.licence}"
 
     def __call__(self, frame: Frame) -> Detections:
         fruit = self.detect(frame)

@@ -7,6 +7,7 @@ from cropload.core.types import Detections
 
 _SPOTS = np.array([[0, 0], [1, 0], [0, 1], [-1, 0], [0, -1]], np.float32) * 0.17  # in diameters
 _GREEN = 0.03  # the least excess of green, as a share of brightness, in a green or yellow berry
+_BURNT_OUT = 240  # white from overexposure, which dark berries hardly reach
 
 
 def turned(pixels: Pixels, fruit: Detections) -> Floats:
@@ -19,5 +20,5 @@ def turned(pixels: Pixels, fruit: Detections) -> Floats:
     red, green, blue = pixels[y, x].T.astype(np.float32)
     if np.array_equal(red, green) and np.array_equal(green, blue):
         return np.full(len(fruit), np.nan)
-    votes = 2 * green - red - blue < _GREEN * (red + green + blue)
+    votes = (2 * green - red - blue < _GREEN * (red + green + blue)) & (green < _BURNT_OUT)
     return np.where(votes.sum(0) > len(_SPOTS) / 2, 1.0, 0.0)

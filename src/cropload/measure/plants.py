@@ -49,8 +49,8 @@ def plant_rows(views: Iterable[View], model_id: str) -> list[dict[str, Any]]:
             "photos": len(used),
         }
         if used:
-            row["count"] = fmean(view.count or 0 for view in used)
-            row["bunches"] = fmean(view.bunches for view in used)
+            row["count"] = round(fmean(view.count or 0 for view in used), 2)
+            row["bunches"] = round(fmean(view.bunches for view in used), 2)
             row |= {
                 "seen_share": 1,
                 "status": "warning" if any(view.doubtful for view in used) else "ok",

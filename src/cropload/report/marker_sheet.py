@@ -41,7 +41,7 @@ def marker_sheet(side_mm: float, paper: str) -> bytes:
         f"Print at 100% (actual size). The ruler must measure {_RULER_MM} mm "
         f"and the black square {side_mm:g} mm.\n"
         "If not, measure the square and give that side instead.\n"
-        "Keep the white margin. Fix the marker flat, beside the fruit, "
+        "Keep the white margin.\nFix the marker flat, beside the fruit, "
         "on the board that the fruit rests against.\n\n"
         f"cropload count PHOTOS --marker-mm {side_mm:g}"
     )
