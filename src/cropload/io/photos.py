@@ -15,6 +15,7 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 
 from cropload.core.columns import Ints, Pixels
 from cropload.core.errors import InputError
+from cropload.core.ids import natural_order
 from cropload.core.types import Frame
 from cropload.geometry.scale import focal_35mm_to_px
 from cropload.io.atomic import write_bytes
@@ -65,7 +66,10 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
         raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {', '.join(map(str, given))}.")
     common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
     names = {path: _printable(path.relative_to(common).as_posix()) for path in found.values()}
-    return sorted((PhotoFile(*item) for item in names.items()), key=lambda photo: photo.name)
+    return sorted(
+        (PhotoFile(*item) for item in names.items()),
+        key=lambda photo: (natural_order(photo.name), photo.name),
+    )
 
 
 def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterator[Path]:
