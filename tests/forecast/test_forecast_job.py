@@ -112,7 +112,8 @@ def test_a_stored_calibration_is_refused_for_other_counts(plants, samples, chang
         (lambda s: s, {"block_plants": 100}, "only 100"),
         (lambda s: s, {"trelis": "vsp"}, r"unknown key trelis \(trellis\?\)"),
         (lambda s: s[:2], {}, "at least 3"),
-        (lambda s: s.assign(block="East"), {}, "no such plant"),
+        (lambda s: s.assign(block="East"), {}, "block east, but the plants are in North"),
+        (lambda s: s.assign(row=9), {}, "no such plant"),
         (lambda s: s.assign(weight_kg=s["weight_kg"] * 1000), {}, "weight_g"),
         (lambda s: s.assign(weight_kg=-1), {}, "line 2: the weight is negative"),
         (lambda s: pd.concat([s, s[:1].assign(weight_kg=9)]), {}, "row 1 plant 1 has two weights"),
@@ -133,22 +134,22 @@ def test_plan_weigh_forecast_and_reuse(plants, tmp_path, monkeypatch):
         return CliRunner().invoke(app, f"forecast plants.csv {line}", catch_exceptions=False)
 
     assert run("--plan 12").exit_code == 0
-    plan = pd.read_csv("plan/sample_plan.csv")
-    plan.assign(weight_kg=plan["count"] * 0.002).to_csv("plan/sample_plan.csv", index=False)
+    plan = pd.read_csv("results/plan/sample_plan.csv")
+    plan.assign(weight_kg=plan["count"] * 0.002).to_csv("results/plan/sample_plan.csv", index=False)
     with pytest.raises(InputError, match="edited"):
-        plan_samples("plants.csv", out="plan")
+        plan_samples("plants.csv", out="results/plan")
 
     assert (
-        run("--samples plan/sample_plan.csv --berry-weight-g 0.6 --harvest-berry-weight-g 1.5").exit_code
+        run("--samples results/plan/sample_plan.csv --berry-weight-g 0.6 --harvest-berry-weight-g 1.5").exit_code
         == 0
     )
     assert (
-        run("--calibration forecast/calibration.json --harvest-berry-weight-g 1.5 --out again").exit_code
+        run("--calibration results/forecast/calibration.json --harvest-berry-weight-g 1.5 --out again").exit_code
         == 0
     )
-    for folder in ("forecast", "again"):
+    for folder in ("results/forecast", "again"):
         first = pd.read_csv(f"{folder}/forecast.csv").iloc[0]
         assert first["yield_kg"] == pytest.approx(0.005 * plants["count"].sum(), rel=1e-3)
         assert first["block"] == "'" + name
-    page = (tmp_path / "forecast/report.html").read_text()
+    page = (tmp_path / "results/forecast/report.html").read_text()
     assert name not in page and "=&lt;b&gt;$x_$" in page and page.count("<img") == 4

@@ -10,11 +10,15 @@ from cropload.cli.forecast import forecast
 from cropload.cli.models import models
 from cropload.cli.row import row
 from cropload.cli.startup import trim_startup
+from cropload.cli.survey import demo, init, survey
 from cropload.cli.synth import synth
 from cropload.cli.train import train
 from cropload.core.errors import InputError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(demo)
+app.command()(init)
+app.command()(survey)
 app.command()(count)
 app.command()(marker)
 app.command()(train)

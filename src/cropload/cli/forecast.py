@@ -33,7 +33,8 @@ def forecast(
     ] = None,
     blocks: Annotated[Path | None, typer.Option(help="Table of block, plants, area_ha.")] = None,
     out: Annotated[
-        Path | None, typer.Option(help="Folder for the results.", show_default="forecast, or plan")
+        Path | None,
+        typer.Option(help="Folder for the results.", show_default="results/forecast or results/plan"),
     ] = None,
     plan: Annotated[
         int | None, typer.Option(help="Only choose this many plants to weigh in each block.", min=1)
@@ -77,13 +78,13 @@ def forecast(
             raise typer.BadParameter(
                 "--plan comes before weighing: leave out --samples and --calibration."
             )
-        out = out or Path("plan")
+        out = out or Path("results/plan")
         chosen = plan_samples(plants, plan, out=out, seed=seed)
         typer.echo(
             f"Weigh the {len(chosen)} plants in {out / PLAN_FILE}, fill it in and give it as --samples."
         )
         return
-    out = out or Path("forecast")
+    out = out or Path("results/forecast")
     result = forecast_yield(
         plants,
         samples,

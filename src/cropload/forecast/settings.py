@@ -11,16 +11,10 @@ ASSUMED_BERRY_WEIGHT_ERROR = 0.1
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 
 
-class BlockSettings(BaseModel):
-    """A block's size, set-up and stage of growth. Everything is optional.
+class Season(BaseModel):
+    """How far the fruit has grown.
 
     Attributes:
-        plants: how many the whole block has, listed or not.
-        area_ha: the whole block's.
-        trellis: any name; a stored calibration must have the same.
-        capture: how the fruit was counted, if the plants' table does not say.
-        like: the block whose calibration this one borrows when it has no samples.
-        harvest_kg: the whole block's weighed harvest, to calibrate from.
         berry_weight_g: the mean weight of one fruit when the plants were counted and weighed.
         harvest_berry_weight_g: the one expected at harvest.
         growth_factor: harvest weight over weight now, in place of the two berry weights.
@@ -30,12 +24,6 @@ class BlockSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    plants: int | None = Field(default=None, gt=0, le=10**8)
-    area_ha: Positive | None = None
-    trellis: str = ""
-    capture: str = ""
-    like: str = ""
-    harvest_kg: Positive | None = None
     berry_weight_g: Positive | None = None
     harvest_berry_weight_g: Positive | None = None
     growth_factor: Positive | None = None
@@ -84,3 +72,23 @@ class BlockSettings(BaseModel):
         factor = 1.0 if self.at_harvest else self.growth_factor
         grown = self.berry_weight_g * factor if self.berry_weight_g and factor else None
         return self.harvest_berry_weight_g or grown
+
+
+class BlockSettings(Season):
+    """A block's size, set-up and season. Everything is optional.
+
+    Attributes:
+        plants: how many the whole block has, listed or not.
+        area_ha: the whole block's.
+        trellis: any name; a stored calibration must have the same.
+        capture: how the fruit was counted, if the plants' table does not say.
+        like: the block whose calibration this one borrows when it has no samples.
+        harvest_kg: the whole block's weighed harvest, to calibrate from.
+    """
+
+    plants: int | None = Field(default=None, gt=0, le=10**8)
+    area_ha: Positive | None = None
+    trellis: str = ""
+    capture: str = ""
+    like: str = ""
+    harvest_kg: Positive | None = None

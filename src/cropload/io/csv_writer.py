@@ -52,9 +52,7 @@ class CsvWriter:
             array = np.asarray(values, None if hasattr(values, "dtype") else object)
             plain = array.dtype.kind in "iuf" and bool(np.isfinite(array).all())
             patterns.append(("%d" if array.dtype.kind in "iu" else number) if plain else "%s")
-            arrays.append(
-                array if plain else np.array([_cell(v, number) for v in array.tolist()], object)
-            )
+            arrays.append(array if plain else _cells(array, number))
         self._write_rows(",".join(patterns) + "\n", arrays)
 
     def _number_pattern(self, name: str, values: Any) -> str:
@@ -68,6 +66,14 @@ class CsvWriter:
             batch = [array[start : start + _BATCH_ROWS].tolist() for array in arrays]
             rows = len(batch[0]) if batch else 1
             self._file.write(pattern * rows % tuple(chain.from_iterable(zip(*batch, strict=True))))
+
+
+def _cells(values: NDArray[Any], number_pattern: str) -> NDArray[Any]:
+    if values.dtype.kind != "f":
+        return np.array([_cell(value, number_pattern) for value in values.tolist()], object)
+    cells, known = np.full(len(values), "", object), np.isfinite(values)
+    cells[known] = (f"{number_pattern} " * int(known.sum()) % tuple(values[known].tolist())).split()
+    return cells
 
 
 def _cell(value: Any, number_pattern: str) -> str:

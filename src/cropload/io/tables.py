@@ -47,6 +47,7 @@ class Table:
         headings: each column's own heading in that form, before aliases.
         lines: each row's line in the file.
         point_is_decimal: whether `1.234` is a fraction even if no other cell shows the decimal mark.
+        line_word: what messages call a line.
     """
 
     name: str
@@ -54,6 +55,7 @@ class Table:
     headings: dict[str, str]
     lines: Sequence[int]
     point_is_decimal: bool
+    line_word: str = "line"
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -63,7 +65,7 @@ class Table:
 
     def fail(self, row: int, problem: str) -> NoReturn:
         """Raise an InputError that names the file and the line of `row`."""
-        raise InputError(f"{self.name}, line {self.lines[row]}: {problem}")
+        raise InputError(f"{self.name}, {self.line_word} {self.lines[row]}: {problem}")
 
     def text(self, column: str) -> list[str]:
         """The column's cells without surrounding spaces; all empty if the table lacks it."""

@@ -22,6 +22,7 @@ from cropload.io.csv_writer import write_csv
 from cropload.io.output import output_folder
 from cropload.io.tables import TableSource
 from cropload.jobs.forecast_inputs import Remarks, read_blocks, read_calibration, some
+from cropload.runtime.card import model_folder, model_id, read_card, shipped_names
 
 PLAN_FILE = "sample_plan.csv"
 _RESULTS = ["forecast.csv", "calibration.json", "report.html"]
@@ -84,24 +85,36 @@ def forecast_yield(
     settings["plants"] = settings.pop("block_plants", None)
     given = {name: value for name, value in settings.items() if value is not None}
     found = read_blocks(plants, samples, blocks, given, remarks)
-    if isinstance(calibration, str | os.PathLike):
-        calibration = read_calibration(Path(calibration))
-    outcomes = _forecast_blocks(found, calibration.blocks if calibration else [], method, confidence)
-
-    made = [outcome for outcome in outcomes if isinstance(outcome, BlockForecast)]
-    for block, outcome in zip(found, outcomes, strict=True):
-        prefix = f"Block {block.name}: " if len(found) > 1 else ""
-        if isinstance(outcome, str):
-            remarks.problems.append(prefix + outcome)
-        else:
-            remarks.notes += [prefix + note for note in _notes(outcome)]
-    if not made:
-        raise InputError("\n".join(remarks.problems[:6]))
-    table = pd.concat(map(_block_table, found, outcomes), ignore_index=True)
-    forecast = Forecast(table, made, confidence, remarks.problems, remarks.notes)
+    forecast = forecast_blocks(found, calibration, method, confidence, remarks)
     if out is not None:
         _save(forecast, Path(out), inputs)
     return forecast
+
+
+def forecast_blocks(
+    blocks: list[Block],
+    stored: str | os.PathLike[str] | CalibrationFile | None,
+    method: Method,
+    confidence: float,
+    remarks: Remarks,
+) -> Forecast:
+    """Forecast blocks that have been read, adding to `remarks`. Raises if none has a calibration."""
+    if isinstance(stored, str | os.PathLike):
+        stored = read_calibration(Path(stored))
+    outcomes = _outcomes(blocks, stored.blocks if stored else [], method, confidence)
+    made, failures = [], []
+    for block, outcome in zip(blocks, outcomes, strict=True):
+        prefix = f"Block {block.name}: " if len(blocks) > 1 else ""
+        if isinstance(outcome, str):
+            failures.append(prefix + outcome)
+        else:
+            made.append(outcome)
+            remarks.notes += [prefix + note for note in _notes(outcome)]
+    if not made:
+        raise InputError("\n".join([*remarks.problems, *failures][:6]))
+    remarks.problems += failures
+    table = pd.concat(map(_block_table, blocks, outcomes), ignore_index=True)
+    return Forecast(table, made, confidence, remarks.problems, remarks.notes)
 
 
 def plan_samples(
@@ -151,20 +164,25 @@ def _save(forecast: Forecast, out: Path, inputs: list[Path]) -> None:
 
     with output_folder(out, "forecast", _RESULTS, inputs) as draft:
         write_forecast(forecast, draft)
+        remarks = forecast.problems, forecast.notes
         write_report(
-            draft / "report.html",
-            forecast.blocks,
-            forecast.confidence,
-            forecast.problems,
-            forecast.notes,
+            draft / "report.html", forecast.blocks, forecast.confidence, *remarks, _models(forecast)
         )
+
+
+def _models(forecast: Forecast) -> list[str]:
+    """The models that made the counts, with their licences where they are shipped ones."""
+    cards = {folder: read_card(folder) for folder in map(model_folder, shipped_names())}
+    shipped = {model_id(folder, card): f"{card.name}, {card.licence}" for folder, card in cards.items()}
+    used = sorted({each.block.setup.model_id for each in forecast.blocks} - {""})
+    return [f"{name} ({shipped.get(name, 'not a shipped model: see its own licence')})" for name in used]
 
 
 def _paths(*sources: object) -> list[Path]:
     return [Path(source) for source in sources if isinstance(source, str | os.PathLike)]
 
 
-def _forecast_blocks(
+def _outcomes(
     blocks: list[Block], stored: list[Calibration], method: Method, confidence: float
 ) -> list[BlockForecast | str]:
     """Each block's forecast, or why it has none. Its own weights come before a borrowed calibration."""

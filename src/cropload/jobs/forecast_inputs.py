@@ -225,8 +225,8 @@ def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks
         ):
             places[key, row_keys[row], id_key(plant)].append(index)
 
-    unknown = []
-    for line, key in enumerate(_block_keys(table, list(blocks))):
+    unknown, keys = [], _block_keys(table, list(blocks))
+    for line, key in enumerate(keys):
         matches = places.get((key, id_key(rows[line]), id_key(plants[line])), [])
         if np.isnan(weights[line]):
             continue
@@ -243,7 +243,10 @@ def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks
                 line, f"{block.label(index)} has two weights. Keep one, or add them if both are parts."
             )
         block.weighed_kg[index], block.bunches[index] = weights[line], bunches[line]
-    if unknown:
+    if unknown and not set(keys) & set(blocks):
+        listed = some([block.name for block in blocks.values()])
+        remarks.problems.append(f"{table.name} is of block {keys[0]}, but the plants are in {listed}.")
+    elif unknown:
         remarks.problems.append(f"{table.name}: left out, as no such plant is listed: {some(unknown)}.")
     if empty := [f"line {table.lines[line]}" for line in np.flatnonzero(np.isnan(weights)).tolist()]:
         remarks.notes.append(f"{table.name}: left out, as the weight is empty: {some(empty)}.")

@@ -20,7 +20,12 @@ MOST_CHARTED_BLOCKS = 24
 
 
 def write_report(
-    path: Path, blocks: Sequence[BlockForecast], confidence: float, problems: list[str], notes: list[str]
+    path: Path,
+    blocks: Sequence[BlockForecast],
+    confidence: float,
+    problems: list[str],
+    notes: list[str],
+    models: list[str],
 ) -> None:
     """Write the page for these blocks."""
     write_page(
@@ -30,6 +35,7 @@ def write_report(
         most_charted=MOST_CHARTED_BLOCKS,
         problems=problems,
         notes=notes,
+        models=models,
     )
 
 

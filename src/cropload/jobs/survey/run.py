@@ -1,0 +1,188 @@
+"""`cropload survey`: from a block's folder to its report."""
+
+import os
+import re
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from cropload.core.errors import InputError
+from cropload.core.types import Detector
+from cropload.forecast.block import Block, BlockForecast
+from cropload.forecast.plan import ENOUGH_SAMPLES
+from cropload.forecast.settings import Season
+from cropload.geometry.layout import Layout
+from cropload.io.csv_writer import write_csv
+from cropload.io.output import output_folder
+from cropload.jobs.detectors import named_detector
+from cropload.jobs.forecast import PLAN_FILE, Forecast, forecast_blocks, plan_table, write_forecast
+from cropload.jobs.forecast_inputs import Remarks, read_blocks
+from cropload.jobs.survey import tables
+from cropload.jobs.survey.layout import build_layout
+from cropload.jobs.survey.passes import MeasuredPass, PassMeasurer, Progress
+from cropload.jobs.survey.settings import SurveySettings, read_settings
+from cropload.report.survey import SurveyPage
+from cropload.runtime.card import shipped_names
+
+_RESULTS = ["report.html", "plants.csv", "refilm.csv", "thinning.csv", PLAN_FILE, "forecast", "map"]
+_MOST_OVERLAYS = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """The result of `survey_block`.
+
+    Attributes:
+        out: the folder of the results.
+        plants: each plant's place, count and yield; NaN where there is none.
+        forecast: None until there is a calibration.
+        thinning: the content of `thinning.csv`, if there is a forecast and a target.
+        refilm: the stretches that were not measured.
+    """
+
+    out: Path
+    layout: Layout
+    passes: list[MeasuredPass]
+    plants: pd.DataFrame
+    forecast: Forecast | None
+    thinning: pd.DataFrame | None
+    refilm: pd.DataFrame
+    problems: list[str]
+    notes: list[str]
+
+
+def survey_block(
+    folder: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    model: str | Path | Detector | None = None,
+    progress: Progress | None = None,
+    true_kg: float | None = None,
+) -> Survey:
+    """Do all that the folder's `survey.toml` asks, reusing the passes that have not changed.
+
+    Args:
+        out: the folder for the results; `results` in the block's folder unless given.
+        model: in place of the one in `survey.toml`.
+        progress: told the number of passes done, and the number in all.
+        true_kg: a rendered block's true harvest, which the report then shows and calls rendered.
+    """
+    folder = Path(folder)
+    out, settings = folder / "results" if out is None else Path(out), read_settings(folder)
+    settings = settings.model_copy(update={"block": settings.block or folder.resolve().name})
+    layout = build_layout(settings.layout, folder)
+    area_ha = settings.area_ha or layout.area_ha
+    target_kg = settings.thinning.total_kg(layout.plants, area_ha)
+    if model is None:
+        model = settings.model if settings.model in shipped_names() else folder / settings.model
+    measurer = PassMeasurer(folder, out / "passes", settings, layout, named_detector(model))
+
+    inputs = [folder / name for name in settings.files]
+    with output_folder(out, "survey", _RESULTS, inputs, editable=[PLAN_FILE]) as draft:
+        passes, remarks = measurer.measure_all(progress), Remarks()
+        for each in passes:
+            remarks.problems += [f"{each.settings.label}: {text}" for text in each.record.problems]
+        counts = tables.count_table(layout, passes, settings.block, measurer.detector.model_id)
+        block, forecast = _forecast(counts, settings, area_ha, folder, remarks)
+        made = forecast.blocks[0] if forecast else None
+        plants, refilm = tables.plant_table(layout, block, made), tables.refilm_table(layout, passes)
+        thinning = _thinning(plants, made, settings, target_kg, remarks) if made and target_kg else None
+        plan = (
+            plan_table([block], ENOUGH_SAMPLES) if forecast is None and not block.weighed.any() else None
+        )
+
+        for name, table in {
+            "plants.csv": counts,
+            "refilm.csv": refilm,
+            "thinning.csv": thinning,
+            PLAN_FILE: plan,
+        }.items():
+            if table is not None:
+                write_csv(draft / name, table.round(3))
+        if forecast:
+            write_forecast(forecast, draft / "forecast")
+        tables.write_maps(draft / "map", layout, plants, made, thinning)
+        SurveyPage(
+            name=settings.block,
+            layout=layout,
+            plants=plants,
+            forecast=made,
+            confidence=settings.weights.confidence,
+            area_from_layout=not settings.area_ha,
+            target_kg=target_kg,
+            thinning=thinning,
+            plan=plan,
+            refilm=refilm,
+            route=measurer.logged_route(),
+            sizes=sum((Counter(each.record.sizes) for each in passes), Counter()),
+            pass_notes=[(each.settings.label, text) for each in passes for text in each.record.notes],
+            overlays=_overlays(passes),
+            model=measurer.detector.description,
+            problems=remarks.problems,
+            notes=remarks.notes,
+            true_kg=true_kg,
+        ).write(draft / "report.html")
+    return Survey(
+        out, layout, passes, plants, forecast, thinning, refilm, remarks.problems, remarks.notes
+    )
+
+
+def _forecast(
+    counts: pd.DataFrame, settings: SurveySettings, area_ha: float | None, folder: Path, remarks: Remarks
+) -> tuple[Block, Forecast | None]:
+    """The block's merged counts and, if they can be calibrated, its forecast."""
+    weights = settings.weights
+    stated = weights.model_dump(include={*Season.model_fields, "harvest_kg"}) | {
+        "plants": len(counts.drop_duplicates(["row", "plant"])),
+        "area_ha": area_ha,
+        "trellis": settings.trellis,
+    }
+    block = read_blocks(counts, None, None, stated, Remarks())[0]
+    if not block.counts.counted.any():
+        remarks.notes.append("No plant is counted yet. List the clips under [[pass]] in survey.toml.")
+        return block, None
+    try:
+        if weights.samples:
+            block = read_blocks(counts, folder / weights.samples, None, stated, remarks)[0]
+        if not (block.weighed.any() or weights.calibration or weights.harvest_kg):
+            remarks.notes.append(
+                f"There are no kilograms until some plants are weighed. {PLAN_FILE} lists which: "
+                "put their weights in the samples file and run the survey again."
+            )
+            return block, None
+        stored = folder / weights.calibration if weights.calibration else None
+        return block, forecast_blocks([block], stored, weights.method, weights.confidence, remarks)
+    except InputError as error:
+        # The forecast's messages name its options, which are keys here.
+        text = re.sub(r"(?<=[ (])--([a-z-]+)", lambda option: option[1].replace("-", "_"), str(error))
+        remarks.problems += [line for line in text.split("\n") if line not in remarks.problems]
+        return block, None
+
+
+def _thinning(
+    plants: pd.DataFrame,
+    forecast: BlockForecast,
+    settings: SurveySettings,
+    target_kg: float,
+    remarks: Remarks,
+) -> pd.DataFrame:
+    stated_g = settings.thinning.bunch_weight_g
+    bunch_kg = stated_g / 1000 if stated_g else tables.bunch_weight_kg(forecast)
+    if np.isnan(bunch_kg):
+        remarks.notes.append(
+            "Thinning in bunches needs bunch_weight_g, or the samples' number of bunches."
+        )
+    return tables.thinning_table(plants, forecast, target_kg, bunch_kg, settings.thinning.zone_plants)
+
+
+def _overlays(passes: list[MeasuredPass]) -> list[tuple[str, Path]]:
+    """A view from the middle of a few passes, spread over the block."""
+    views = [
+        (each.settings.label, pictures[len(pictures) // 2])
+        for each in passes
+        if each.record.fingerprint and (pictures := sorted(each.folder.glob("overlays/*.jpg")))
+    ]
+    return views[:: max(len(views) // _MOST_OVERLAYS, 1)][:_MOST_OVERLAYS]
