@@ -117,14 +117,19 @@ def picture_view(rng: np.random.Generator, picture: Pixels, camera: Camera) -> F
     return linear(cv2.resize(part, (camera.width, camera.height), interpolation=method))
 
 
-def with_bokeh(rng: np.random.Generator, view: Floats, radius_px: float) -> Floats:
-    """Add the discs that a lens makes of glints far out of focus."""
-    discs, (height, width) = np.zeros(view.shape[:2], np.uint8), view.shape[:2]
-    for _ in range(int(rng.uniform(0.005, 0.05) * width * height / max(radius_px, 2) ** 2)):
-        centre, radius = rng.integers([16 * width, 16 * height]), 16 * radius_px * rng.uniform(0.8, 1.1)
-        cv2.circle(discs, centre.tolist(), int(radius), int(255 * rng.random() ** 2), -1, cv2.LINE_AA, 4)
-    colour = np.array([rng.uniform(0.5, 1), 1, rng.uniform(0.2, 1.1)], np.float32) / 300
-    return view + discs[..., None] * colour
+def out_of_focus(rng: np.random.Generator, view: Floats, radius_px: float) -> Floats:
+    """Blur as a lens does, which turns each glint into a disc that could be taken for fruit."""
+    if radius_px > 2:
+        sparkle = rng.uniform(0.0, 1.5)
+        view = (
+            view
+            * np.exp(sparkle * (rng.standard_normal(view.shape[:2], np.float32) - sparkle / 2))[
+                ..., None
+            ]
+        )
+    steps = np.arange(-int(radius_px + 0.5), int(radius_px + 0.5) + 1)
+    disc = np.clip(max(radius_px, 0.5) + 0.5 - np.hypot(steps, steps[:, None]), 0, 1)
+    return np.asarray(cv2.filter2D(view, -1, disc / disc.sum()), np.float32)
 
 
 @cache

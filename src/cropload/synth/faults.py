@@ -37,15 +37,15 @@ class Faults:
 
 def draw_faults(rng: np.random.Generator, fruit_px: float) -> Faults:
     """A random camera, whose blur leaves fruit `fruit_px` across still countable."""
-    red, green, blue = np.exp(rng.normal(-0.05, 0.33) + rng.normal(0, [0.06, 0.02, 0.11]))
-    motion = rng.normal(0, [0.16, 0.07]) * min(fruit_px, 40) * (rng.random() < 0.1)
+    red, green, blue = np.exp(rng.normal(0.05, 0.3) + rng.normal(0, [0.06, 0.02, 0.11]))
+    motion = rng.normal(0, [0.13, 0.06]) * min(fruit_px, 40) * (rng.random() < 0.1)
     return Faults(
         gain=(red, green, blue),
         veil=0.04 * rng.random() ** 7,
         contrast=rng.uniform(0.0, 0.6),
         saturation=rng.uniform(0.8, 1.2),
-        blur_px=0.3 + fruit_px * 0.04 * rng.random() ** 3,
-        defocus_px=fruit_px * 0.13 * rng.random() * (rng.random() < 0.6),
+        blur_px=0.3 + fruit_px * 0.033 * rng.random() ** 3,
+        defocus_px=fruit_px * 0.09 * rng.random() * (rng.random() < 0.6),
         motion_px=(motion[0], motion[1]),
         noise=0.6 + 5 * rng.random() ** 3,
         sharpening=max(rng.uniform(-0.5, 1.1), 0.0),

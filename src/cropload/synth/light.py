@@ -1,6 +1,6 @@
 """The light on a scene."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Light:
         contact: how dark the gaps between touching fruit are.
         hollow: 0 to 1, how much darker things are that lie behind others.
         limb: 0 to 1, how much darker surfaces are that turn away from the open side.
+        shelter: the share of the open air's light that `sky` is.
     """
 
     sky: Floats
@@ -32,11 +33,16 @@ class Light:
     contact: float = 2.0
     hollow: float = 0.7
     limb: float = 0.4
+    shelter: float = 1.0
 
     @property
     def open_air(self) -> Floats:
         """The light on open ground, out of a lamp's reach."""
-        return 0.9 * self.sky + (0.0 if self.beam else 0.6) * self.key
+        return 0.9 * self.sky / self.shelter + (0.0 if self.beam else 0.6) * self.key
+
+    def under_leaves(self, share: float) -> "Light":
+        """This light below a canopy that lets `share` of the sky through. The ground stays brighter."""
+        return replace(self, sky=share * self.sky, ground=share**0.7 * self.ground, shelter=share)
 
 
 def draw_light(rng: np.random.Generator, kind: LightKind, distance_m: float) -> Light:

@@ -106,7 +106,7 @@ def canes(
     curves = (nodes[:, :-1, None] + np.diff(nodes, axis=1)[:, :, None] * shares[:, None]).reshape(
         count, 4 * joints, 3
     )
-    girth = rng.uniform(0.0026, 0.0055, (count, 1))
+    girth = rng.uniform(0.0026, 0.0062, (count, 1))
     radius = girth * np.tile([1.35, 1.03, 0.97, 1.03], joints) * np.linspace(1.1, 0.75, 4 * joints)
     colour = season.cane * rng.lognormal(0, 0.25, (count, 1)) * rng.lognormal(0, 0.08, (count, 3))
     shoots = tubes(
@@ -122,7 +122,10 @@ def canes(
     buds = wander(
         rng, roots, rng.normal(size=roots.shape) + UP, rng.uniform(0.006, 0.016, len(roots)), 1, 0
     )
-    return join(shoots, tubes(buds, np.array([0.003, 0.0013]), colour=0.6 * season.cane, marks=0.6))
+    knots = scraps(rng, buds[::2, 1], season.cane, 0.005)
+    return join(
+        shoots, knots, tubes(buds, np.array([0.003, 0.0013]), colour=0.6 * season.cane, marks=0.6)
+    )
 
 
 def tendrils(rng: np.random.Generator, starts: Floats, season: Season) -> Shapes:

@@ -7,10 +7,9 @@ import numpy as np
 
 from cropload.core.columns import Floats
 from cropload.synth import plants
-from cropload.synth.backdrop import draw_landscape, landscape_view, with_bokeh
+from cropload.synth.backdrop import draw_landscape, landscape_view, out_of_focus
 from cropload.synth.bunches import Variety, grow_bunches
 from cropload.synth.camera import Camera
-from cropload.synth.faults import blurred
 from cropload.synth.light import Light
 from cropload.synth.options import BerryColour, Setting
 from cropload.synth.plants import UP, Season
@@ -86,7 +85,7 @@ def vine_around(
         plants.foliage(rng, above, season, stalks=False),
     ]
 
-    starts = window.scatter(rng, rng.uniform(12, 40), 0.2, -0.05, 0.18) - 0.25 * UP
+    starts = window.scatter(rng, rng.uniform(12, 45), 0.2, -0.08, 0.16) - 0.25 * UP
     parts.append(
         plants.canes(
             rng,
@@ -151,10 +150,10 @@ def far_vineyard(
     colour: BerryColour | None,
 ) -> Floats:
     """The ground and the next row, out of focus, as (H, W, 3) linear light."""
-    factor = 1 / max(1.2 * blur_px, 1.25)
+    factor = 1 / max(0.75 * blur_px, 1.25)
     small, daylight = camera.resized(factor), light.open_air
     view = landscape_view(draw_landscape(rng), small, daylight)
-    if rng.random() < 0.7:
+    if rng.random() < 0.75:
         reach_m = (rng.uniform(1.8, 4.0) - camera.position_m[2]) / camera.rotation[2, 2]
         seen_m = reach_m / camera.focal_px
         window = Window(
@@ -162,14 +161,20 @@ def far_vineyard(
             1.3 * camera.width * seen_m,
             1.2 * camera.height * seen_m,
         )
-        centres = window.scatter(rng, rng.uniform(120, 380), 0.15, -0.25, 0.25)
+        # Smaller leaves stand for rows that are farther off.
+        shrink = max(rng.uniform(0.4, 1.2), min(200 * seen_m, 1))
+        centres = window.scatter(rng, rng.uniform(150, 520) / shrink**2, 0.15, -0.25, 0.25)
         skirt_m = rng.uniform(0.1, 0.9)
         centres = centres[np.abs(-centres[:, 1] - skirt_m - 0.7) < rng.normal(0.7, 0.1, len(centres))]
         feet = window.scatter(rng, (window.width_m + 0.2) / window.area(0.1), 0.1, 0, 0.1) * [1, 0, 1]
         span = np.array([window.width_m, 0, 0])
         strung = window.middle * [1, 0, 1] + UP * np.array([[0.35], [skirt_m]])
+        leaves = plants.foliage(
+            rng, centres, replace(season, leaf_m=shrink * season.leaf_m), stalks=False
+        )
+        leaves["colour"] *= rng.lognormal(0, rng.uniform(0.2, 0.8), (len(leaves), 1))
         shapes = join(
-            plants.foliage(rng, centres, season, stalks=False),
+            leaves,
             plants.old_wood(rng, plants.wander(rng, feet, UP, 0.09, 12, 0.08), 0.022, season),
             plants.wires(strung - span, strung + span, 0.007, rng.uniform(0.01, 0.2)),
             plants.posts(rng, feet[::3] + np.array([0.4, 0, 0]), 2.0),
@@ -182,13 +187,11 @@ def far_vineyard(
             shapes = join(shapes, far.berries(**draw_skins(rng, colour, far.bunch)))
         soft = replace(
             light,
-            sky=daylight * rng.uniform(0.6, 1.5),
+            sky=daylight * rng.uniform(0.6, 1.8),
             ground=0.3 * daylight,
             key=np.zeros(3),
             hollow=0.9,
         )
         view = illuminate(shapes, rasterise(shapes, small), small, soft, reach_m, view)
-    if blur_px > 2 and rng.random() < 0.25:
-        view, blur_px = with_bokeh(rng, view, 2.2 * blur_px * factor), 0.4 * blur_px
-    view = blurred(view, 0.3 + 0.8 * blur_px * factor)
+    view = out_of_focus(rng, view, 2 * blur_px * factor)
     return np.asarray(cv2.resize(view, (camera.width, camera.height)), np.float32)

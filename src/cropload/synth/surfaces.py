@@ -29,7 +29,7 @@ def normal_of(batch: Record, at: int) -> Vector:
 
 @inlined
 def skin(shape: Record, view: Record, batch: Record, count: int, noise: Floats) -> None:
-    """Fruit: blush, patchy bloom, specks, and the scar at the tip."""
+    """Fruit: blush, patchy bloom, the scar at the tip, and dark specks or (if glossy) drops."""
     colour, tint, marks, pattern = vector(shape.colour), vector(shape.tint), shape.marks, shape.pattern
     detail = min(view.radius_px / 14.0, 1.0)
     scar_size, scar_depth = 0.002 + 0.007 * marks, clamp(0.15 + 1.8 * marks) * (0.5 + 0.5 * detail)
@@ -41,17 +41,16 @@ def skin(shape: Record, view: Record, batch: Record, count: int, noise: Floats) 
             sample(noise, 1, 13.0 * y, 13.0 * x) * detail,
         )
         waxed = clamp(cloud + 0.5 * grain + 1.7 - 1.6 * marks)
-        speck = clamp(2.0 + (height - 1.0) * (2.0 / scar_size)) * scar_depth
+        drop, speck = 0.0, clamp(2.0 + (height - 1.0) * (2.0 / scar_size)) * scar_depth
         if marks > 0.4:
-            speck = max(
-                speck, clamp(sample(noise, 2, 55.0 * x, 55.0 * y) * detail * (marks - 0.4) * 2.0)
-            )
+            fleck = clamp(sample(noise, 2, 45.0 * x, 45.0 * y) * detail * (marks - 0.4) * 2.5)
+            drop, speck = (fleck, speck) if shape.gloss > 0.4 else (0.0, max(speck, fleck))
         here = scaled(
             mixed(colour, tint, clamp(0.4 + 0.45 * height - 0.25 * cloud)), 1.0 + 0.07 * marks * grain
         )
         batch.red[at], batch.green[at], batch.blue[at] = mixed(here, (0.05, 0.025, 0.01), 0.85 * speck)
         wax = (1.0 - min(2.0 * marks, 0.85) * (1.0 - waxed)) * (1.0 + 0.16 * cloud + 0.08 * grain)
-        batch.bloom[at] = shape.bloom * wax * (1.0 - speck)
+        batch.bloom[at] = shape.bloom * wax * (1.0 - speck) + 2.0 * drop
         batch.gloss[at] = shape.gloss * max(1.25 - 0.5 * waxed + 0.15 * grain, 0.0)
 
 

@@ -56,13 +56,18 @@ def render_vines(
     variety, season = _draw_variety(choices, stage, options), plants.draw_season(growth)
     window, camera, distance_m = _frame(choices, options, berry_px, variety, setting)
     light = draw_light(lights, _given(options.light, _pick(choices, _LIGHT_SHARES)), distance_m)
-    share = _given(options.fruit_share, choices.uniform(0.28, 0.55) * (1 if stage == "full" else 1.7))
+    if lights.random() < 0.45 and not light.beam:
+        light = light.under_leaves(lights.uniform(0.25, 0.8))
+    share = _given(options.fruit_share, choices.uniform(0.22, 0.58) * (1 if stage == "full" else 1.7))
     leafiness = _given(
         options.leafiness, choices.random() ** 1.5 * (0.7 if setting == "hedge" else 0.35)
     )
 
     tops = _hang(fruit, window, variety, share, setting)
-    bunches = grow_bunches(fruit, tops, variety, fruit.lognormal(-0.05, 0.4, len(tops)))
+    # Some bunches are of a second crop: a few berries, and smaller ones.
+    late = (fruit.random(len(tops)) < 0.25) & (np.arange(len(tops)) > 0)
+    sizes = fruit.lognormal(np.where(late, -1.6, 0), 0.4)
+    bunches = grow_bunches(fruit, tops, variety, sizes, 1 - late * 0.4 * fruit.random(len(tops)) ** 2)
     berries = bunches.berries(**draw_skins(colours, colour, bunches.bunch))
     if setting == "board":
         around = board_behind(growth, window, variety)
@@ -71,7 +76,7 @@ def render_vines(
     shapes = join(berries, _stems(fruit, bunches, variety, season, berry_px), around)
 
     faults = draw_faults(lens, berry_px) if options.faults else Faults()
-    blur_px = max(berry_px * 0.3 * behind.random() ** 2.2, 1.1 * faults.defocus_px) * options.faults
+    blur_px = max(berry_px * 0.27 * behind.random() ** 1.4, 1.1 * faults.defocus_px) * options.faults
     if background is None:
         backdrop = far_vineyard(behind, camera, light, season, blur_px, colour if share else None)
     else:
