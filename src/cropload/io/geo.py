@@ -81,7 +81,8 @@ def _read_shapes(path: Path, aliases: dict[str, list[str]]) -> tuple[Table, list
     try:
         collection, crs = _read_shapefile(path) if path.suffix.lower() == ".shp" else _read_geojson(path)
         features = [feature for feature in collection if feature["geometry"]]
-        shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
+        with np.errstate(invalid="ignore"):  # coordinates that are not numbers are named later
+            shapes = [shapely.geometry.shape(feature["geometry"]) for feature in features]
         attributes = [dict(feature.get("properties") or {}) for feature in features]
     except (
         *(ValueError, LookupError, TypeError, AttributeError, RecursionError, struct.error),

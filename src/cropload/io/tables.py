@@ -194,7 +194,8 @@ def _file_readings(path: Path) -> Iterator[tuple[_Lines, str]]:
     if path.suffix.lower() in _SPREADSHEETS:
         yield from ((lines, "") for lines in _sheets(path))
         return
-    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    content = path.read_bytes() or b"\n"  # no bytes at all would be logged as undecodable
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
     for separator in ",;\t|":
         yield _csv_lines(text.replace("\0", ""), separator, path.name), separator
 

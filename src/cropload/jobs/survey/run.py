@@ -90,9 +90,8 @@ def survey_block(
         made = forecast.blocks[0] if forecast else None
         plants, refilm = tables.plant_table(layout, block, made), tables.refilm_table(layout, passes)
         thinning = _thinning(plants, made, settings, target_kg, remarks) if made and target_kg else None
-        plan = (
-            plan_table([block], ENOUGH_SAMPLES) if forecast is None and not block.weighed.any() else None
-        )
+        needs_plan = forecast is None and block.counts.counted.any() and not block.weighed.any()
+        plan = plan_table([block], ENOUGH_SAMPLES) if needs_plan else None
 
         for name, table in {
             "plants.csv": counts,

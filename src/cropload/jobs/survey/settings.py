@@ -24,7 +24,7 @@ _MAX_FILE_MB = 5
 _Word = BeforeValidator(lambda value: id_key(value) if isinstance(value, str) else value)
 _Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 _Numbered = BeforeValidator(
-    lambda value: list(range(1, min(value, MAX_ROWS + 1) + 1)) if isinstance(value, int) else value
+    lambda value: list(range(1, min(int(value), MAX_ROWS + 1) + 1)) if str(value).isdecimal() else value
 )
 _Spacing = Annotated[float, Field(ge=0.3, le=30)]
 

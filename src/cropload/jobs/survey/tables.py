@@ -157,4 +157,10 @@ def write_maps(
         zones, lines = thinning.query("level == 'zone'"), {row.name: row.line for row in layout.rows}
         paths = [lines[zone.row].stretch(zone.start_m, zone.end_m) for zone in zones.itertuples()]
         columns = ["row", "zone", "plants", "yield_kg", "remove_kg", "remove_bunches"]
-        write("zones", paths, zones[columns].rename(columns={"remove_bunches": "bunches"}))
+        write(
+            "zones",
+            paths,
+            zones[columns]
+            .astype({"zone": int, "plants": int})
+            .rename(columns={"remove_bunches": "bunches"}),
+        )
