@@ -140,7 +140,10 @@ def _ground_tile(kind: int, softness_px: float) -> Floats:
     shading = 1 + 0.08 * patches + 0.13 * fractal(rng, _TILE_PX, 1.1, 40)
     tile = np.clip(shading[..., None] * soil, 0, 255).astype(np.uint8)
     for spot in rng.integers(_TILE_PX, size=(stones, 2)):
-        axes, turn = rng.exponential([3.0, 1.6]).astype(int) + 1, rng.normal(0, 25)
+        axes, turn = (
+            (rng.exponential(2.6) * np.array([1, rng.uniform(0.4, 1)])).astype(int) + 1,
+            rng.normal(0, 25),
+        )
         for shift, colour in (
             ((1, -2), np.multiply(soil, 0.45)),
             ((0, 0), np.multiply(soil, rng.uniform(0.7, 1.35))),

@@ -137,7 +137,7 @@ def grow_bunches(
     centre = lobes.stem_at(lobe, drop) + reach[:, None] * outward
     centre += rng.normal(0, 0.025 * berry_m / variety.packing, (count, 3))
 
-    size = np.clip(rng.normal(1, variety.size_spread, count), 0.55, 1.4)
+    size = np.clip(rng.normal(1, variety.size_spread, count), 0.45, 1.6)
     size *= (swell * rng.normal(1, 0.04, len(tops)))[bunch]
     size *= np.where(rng.random(count) < variety.shot_share, rng.uniform(0.35, 0.7, count), 1)
     aspect = 1 + (variety.aspect - 1) * rng.uniform(0.7, 1.2, count) + rng.uniform(0, 0.04, count)
@@ -150,7 +150,9 @@ def grow_bunches(
     inward = -0.07 * tightness * berry_m * (outward + 0.6 * (drop[:, None] - 0.5) * down)
     for pull in (1.0, 0.6, 0.0) if tightness else (0.0,):
         tree = cKDTree(centre, balanced_tree=False, compact_nodes=False)
-        pairs = tree.query_pairs(1.35 * berry_m * variety.aspect**0.4, output_type="ndarray")
+        pairs = tree.query_pairs(
+            (1.25 + 1.6 * variety.size_spread) * berry_m * variety.aspect**0.4, output_type="ndarray"
+        )
         _settle(centre, axis, radius * (0.98 - 0.06 * tightness), aspect, pairs, pull * inward)
 
     every = np.arange(len(lobes.bunch))[:, None]

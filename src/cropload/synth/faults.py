@@ -37,7 +37,7 @@ class Faults:
 
 def draw_faults(rng: np.random.Generator, fruit_px: float) -> Faults:
     """A random camera, whose blur leaves fruit `fruit_px` across still countable."""
-    red, green, blue = np.exp(rng.normal(0.05, 0.3) + rng.normal(0, [0.06, 0.02, 0.11]))
+    red, green, blue = np.exp(rng.normal(0.08, 0.26) + rng.normal(0, [0.06, 0.02, 0.11]))
     motion = rng.normal(0, [0.13, 0.06]) * min(fruit_px, 40) * (rng.random() < 0.1)
     return Faults(
         gain=(red, green, blue),
@@ -131,5 +131,5 @@ def _grain_tile() -> Pixels:
 
 def _grain(shape: tuple[int, ...], seed: int) -> Pixels:
     top, left = np.random.default_rng(seed).integers(512, size=2)
-    tiled = np.tile(_grain_tile(), ((top + shape[0]) // 512 + 1, (left + shape[1]) // 512 + 1, 1))
-    return tiled[top : top + shape[0], left : left + shape[1]]
+    tiled = cv2.repeat(_grain_tile(), int(top + shape[0]) // 512 + 1, int(left + shape[1]) // 512 + 1)
+    return np.asarray(tiled[top : top + shape[0], left : left + shape[1]], np.uint8)

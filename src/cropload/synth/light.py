@@ -57,12 +57,12 @@ def draw_light(rng: np.random.Generator, kind: LightKind, distance_m: float) -> 
     sun = _SUN_DISTANCE_M * np.array(
         [np.sin(turn) * np.cos(rise), -np.sin(rise), -np.cos(turn) * np.cos(rise)]
     )
-    shading = float(np.exp(rng.uniform(-0.5, 1.7))), rng.uniform(0.35, 1.0), rng.uniform(0.0, 0.85)
+    shading = float(np.exp(rng.uniform(-0.5, 1.7))), rng.uniform(0.35, 0.92), rng.uniform(0.0, 0.85)
     if kind == "lamp":
         lamp = distance_m * np.array([rng.normal(0, 0.2), rng.normal(0, 0.2), -1.0])
         colour, dusk = (
             rng.uniform(1.0, 1.7) * np.exp(rng.normal(0, [0.1, 0.05, 0.25])),
-            rng.uniform(0.03, 0.2),
+            rng.uniform(0.05, 0.25),
         )
         return Light(
             dusk * sky, sky_direction, dusk * ground, colour, lamp, rng.uniform(0.3, 4), *shading

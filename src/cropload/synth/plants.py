@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from cropload.core.columns import Floats
 from cropload.synth.camera import unit
-from cropload.synth.shapes import Shapes, join, leaves, linear, tubes
+from cropload.synth.shapes import LEAF, Shapes, join, leaves, linear, tubes
 
 UP = np.array([0.0, -1.0, 0.0])
 _LEAF_GREENS = linear([(40, 78, 48), (54, 104, 64), (72, 116, 44), (108, 150, 52), (128, 150, 62)])
@@ -93,6 +93,16 @@ def foliage(
         blades,
         tubes(curves, 0.0014, colour=season.stem, tint=season.cane, marks=0.1, gloss=0.3, glow=0.2),
     )
+
+
+def galls(rng: np.random.Generator, foliage: Shapes) -> Shapes:
+    """The blisters that mites raise, on a third of the leaves among `foliage`."""
+    blades = np.repeat(foliage[foliage["kind"] == LEAF][::3], 14)
+    along, across = rng.uniform(-0.45, 0.45, (2, len(blades), 1))
+    centres = blades["origin"] + along * blades["axis"] + across * blades["side"]
+    radius = rng.uniform(0.0012, 0.004, along.shape)
+    curves = wander(rng, centres, blades["axis"], radius, 1, 0.3)
+    return tubes(curves, radius, colour=1.2 * blades["colour"], tint=blades["tint"], marks=0.3, glow=0.3)
 
 
 def canes(

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cropload.core.columns import Floats
-from cropload.synth import plants
+from cropload.synth import plants, props
 from cropload.synth.backdrop import draw_landscape, landscape_view, out_of_focus
 from cropload.synth.bunches import Variety, grow_bunches
 from cropload.synth.camera import Camera
@@ -15,17 +15,8 @@ from cropload.synth.options import BerryColour, Setting
 from cropload.synth.plants import UP, Season
 from cropload.synth.raster import rasterise
 from cropload.synth.render import illuminate
-from cropload.synth.shapes import Shapes, join, linear, panel
+from cropload.synth.shapes import Shapes, join
 from cropload.synth.skins import draw_skins
-
-_BOARDS = (
-    (235, 235, 232),
-    (228, 228, 220),
-    (170, 200, 228),
-    (50, 90, 180),
-    (28, 28, 30),
-    (140, 140, 140),
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,96 +40,76 @@ class Window:
         )
 
 
-def board_behind(rng: np.random.Generator, window: Window, variety: Variety) -> Shapes:
-    """A plain board, a little behind one bunch."""
-    behind_m = 0.75 * variety.bunch_length_m / variety.slenderness + rng.uniform(0.02, 0.07)
-    half_m = max(
-        0.8 * variety.bunch_length_m, rng.uniform(0.4, 1.1) * max(window.width_m, window.height_m)
-    )
-    colour, turn = linear(_BOARDS[rng.integers(len(_BOARDS))]), rng.normal(0, 0.12)
-    down, across = half_m * np.array([[np.sin(turn), np.cos(turn), 0], [np.cos(turn), -np.sin(turn), 0]])
-    return panel(
-        window.middle + np.array([0, 0, behind_m]),
-        down,
-        across,
-        colour=colour,
-        tint=0.85 * colour,
-        marks=rng.uniform(0, 0.6),
-        gloss=0.05,
-    )
+def board_behind(rng: np.random.Generator, window: Window, variety: Variety, season: Season) -> Shapes:
+    """A board a little behind one bunch, often held by hand, with the vine's leaves behind it."""
+    length_m = variety.bunch_length_m
+    behind_m = 0.75 * length_m / variety.slenderness + rng.uniform(0.01, 0.06)
+    half_m = max(0.6 * length_m, rng.uniform(0.3, 0.8) * max(window.width_m, window.height_m))
+    middle = window.middle + np.array([*rng.normal(0, 0.1 * half_m, 2), behind_m])
+    leaves = window.scatter(rng, 300 * rng.random(), 0.1, behind_m + 0.1, behind_m + 0.3)
+    hands = [_hand(rng, window, behind_m - 0.03) for chance in (0.7, 0.3) if rng.random() < chance]
+    return join(props.board(rng, middle, half_m), plants.foliage(rng, leaves, season), *hands)
+
+
+def _hand(rng: np.random.Generator, window: Window, depth_m: float) -> Shapes:
+    """A hand that reaches in from the picture's edge."""
+    turn = rng.uniform(0, 2 * np.pi)
+    outward = np.array([np.cos(turn), np.sin(turn), 0])
+    tip = window.middle + outward * [window.width_m, window.height_m, 0] * rng.uniform(0.15, 0.45)
+    return props.hand(rng, tip + np.array([0, 0, depth_m]), rng.normal(-outward, [0.4, 0.4, 0.05]))
 
 
 def vine_around(
     rng: np.random.Generator, window: Window, season: Season, leafiness: float, setting: Setting
 ) -> Shapes:
-    """Wood, wires and leaves around the fruit."""
+    """Wood, wires and leaves around the fruit, and now and then a hand."""
     hedge, layer = setting == "hedge", 1 / (0.3 * season.leaf_m**2)
     # In a close-up one leaf would hide everything.
     front = window.scatter(rng, leafiness * layer * min(window.height_m / 0.2, 1), 0.1, -0.13, 0.02)
-    back = window.scatter(
-        rng, layer * (rng.uniform(1.0, 2.6) if hedge else 1.1 * rng.random() ** 2), 0.1, 0.06, 0.4
-    )
+    layers_behind = rng.uniform(1.0, 2.6) if hedge else 1.1 * rng.random() ** 2
+    back = window.scatter(rng, layer * layers_behind, 0.1, 0.06, 0.4)
     above = window.scatter(rng, 1.5 * layer, 0.25, -0.12, 0.25)
     above = above[above[:, 1] < window.middle[1] - window.height_m * rng.uniform(0.25, 0.7) - 0.04]
-    parts = [
-        plants.foliage(rng, np.vstack([front, back]), season),
-        plants.foliage(rng, above, season, stalks=False),
-    ]
-
+    leaves = plants.foliage(rng, np.vstack([front, back]), season)
     starts = window.scatter(rng, rng.uniform(12, 45), 0.2, -0.08, 0.16) - 0.25 * UP
-    parts.append(
-        plants.canes(
-            rng,
-            starts,
-            UP + rng.normal(0, 1, starts.shape) * [0.9 if hedge else 0.33, 0.1, 0.1],
-            0.6,
-            season,
-        )
-    )
-    parts.append(
-        plants.tendrils(rng, window.scatter(rng, rng.uniform(0, 30), 0.05, -0.05, 0.12), season)
-    )
-
-    half_width, bottom = (
-        window.width_m * 0.7 + 0.15,
-        window.middle - UP * window.height_m * rng.uniform(0.1, 0.6),
-    )
-    left = bottom + np.array([-half_width, 0, rng.uniform(0.04, 0.12)])
-    if rng.random() < 0.75:
-        cordon = np.linspace(
-            left, left + np.array([2 * half_width, rng.normal(0, 0.05), 0]), int(half_width / 0.018)
-        )
-        cordon += rng.normal(0, 0.004, cordon.shape).cumsum(0) * [0, 1, 0.4]
-        girth, spurs = rng.uniform(0.01, 0.028), cordon[rng.random(len(cordon)) < 0.22]
-        parts.append(plants.old_wood(rng, cordon[None], girth, season))
-        parts.append(
-            plants.old_wood(
-                rng,
-                plants.wander(rng, spurs, UP, 0.017, 4, 0.45),
-                girth * np.linspace(0.9, 0.5, 5),
-                season,
-            )
-        )
-        trunks = cordon[rng.random(len(cordon)) < 0.03]
-        parts.append(
-            plants.old_wood(rng, plants.wander(rng, trunks, -UP, 0.04, 24, 0.07), 1.2 * girth, season)
-        )
-    for start in window.scatter(rng, 2 / window.area(0.1), 0.1, -0.04, 0.25):
-        hose, span = rng.random() < 0.2, np.array([[2 * half_width, rng.normal(0, 0.02), 0]])
-        parts.append(
-            plants.wires(
-                start - span,
-                start + span,
-                0.008 if hose else 0.0013,
-                0.015 if hose else rng.uniform(0.08, 0.5),
-            )
-        )
-    feet = window.scatter(rng, 0.35 * (window.width_m + 0.1) / window.area(0.05), 0.05, 0.08, 0.2) * [
-        1,
-        0,
-        1,
+    headings = rng.normal(UP, [0.9 if hedge else 0.33, 0.1, 0.1], starts.shape)
+    feet = window.scatter(rng, 0.35 * (window.width_m + 0.1) / window.area(0.05), 0.05, 0.08, 0.2)
+    parts = [
+        leaves,
+        plants.foliage(rng, above, season, stalks=False),
+        plants.canes(rng, starts, headings, 0.6, season),
+        plants.tendrils(rng, window.scatter(rng, rng.uniform(0, 30), 0.05, -0.05, 0.12), season),
+        plants.posts(rng, feet * [1, 0, 1], 1.2 - window.middle[1]),
     ]
-    return join(*parts, plants.posts(rng, feet, 1.2 - window.middle[1]))
+    for start in window.scatter(rng, 2 / window.area(0.1), 0.1, -0.04, 0.25):
+        span = np.array([[1.4 * window.width_m + 0.3, rng.normal(0, 0.02), 0]])
+        hose_or_wire = (0.008, 0.015) if rng.random() < 0.15 else (0.0013, rng.uniform(0.08, 0.5))
+        parts.append(plants.wires(start - span, start + span, *hose_or_wire))
+    if rng.random() < 0.7:
+        parts.append(_cordon(rng, window, season))
+    if rng.random() < 0.2:
+        parts.append(plants.galls(rng, leaves))
+    if rng.random() < 0.07:
+        parts.append(_hand(rng, window, rng.uniform(-0.04, 0.05)))
+    return join(*parts)
+
+
+def _cordon(rng: np.random.Generator, window: Window, season: Season) -> Shapes:
+    """The vine's arm across the lower half of the picture, with its spurs and trunks."""
+    middle = window.middle + np.array(
+        [0, window.height_m * rng.uniform(0.1, 0.6), rng.uniform(0.04, 0.12)]
+    )
+    span = np.array([0.7 * window.width_m + 0.15, rng.normal(0, 0.025), 0])
+    arm = np.linspace(middle - span, middle + span, int(span[0] / 0.018))
+    arm += rng.normal(0, 0.004, arm.shape).cumsum(0) * [0, 1, 0.4]
+    spurs = plants.wander(rng, arm[rng.random(len(arm)) < 0.22], UP, 0.017, 4, 0.45)
+    trunks = plants.wander(rng, arm[rng.random(len(arm)) < 0.03], -UP, 0.04, 24, 0.07)
+    girth = rng.uniform(0.01, 0.028)
+    return join(
+        plants.old_wood(rng, arm[None], girth, season),
+        plants.old_wood(rng, spurs, girth * np.linspace(0.9, 0.5, 5), season),
+        plants.old_wood(rng, trunks, 1.2 * girth, season),
+    )
 
 
 def far_vineyard(

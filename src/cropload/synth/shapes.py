@@ -100,5 +100,7 @@ def leaves(centre: Floats, half_axis: Floats, facing: Floats, **surface: Any) ->
 
 
 def panel(centre: ArrayLike, half_height: ArrayLike, half_width: ArrayLike, **surface: Any) -> Shapes:
-    """One flat rectangle, from its centre and two perpendicular vectors to its edges."""
-    return _shapes(PANEL, (1,), origin=centre, axis=half_height, side=half_width, **surface)
+    """Flat rectangles, from (3,) or (N, 3) centres and two perpendicular vectors to their edges."""
+    return _shapes(
+        PANEL, (np.size(centre) // 3,), origin=centre, axis=half_height, side=half_width, **surface
+    )

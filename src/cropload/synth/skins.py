@@ -64,8 +64,7 @@ def draw_skins(rng: np.random.Generator, colour: BerryColour, bunch: Ints) -> di
     return {
         "colour": cast * skin(ripeness - blush / 2),
         "tint": cast * skin(ripeness + blush / 2),
-        "bloom": rng.uniform(0.05, 1.0)
-        * (0.7 if ramp is _WHITE_GRAPES else 1.0)
+        "bloom": rng.uniform(*((0.03, 0.7) if ramp is _WHITE_GRAPES else (0.14, 1.0)))
         * rng.uniform(0.7, 1.15, count),
         "marks": np.clip(rng.random() ** 1.5 * 0.8 + rng.normal(0, 0.12, count), 0, 1),
         "gloss": rng.random() ** 1.7 * rng.uniform(0.7, 1.1, count),

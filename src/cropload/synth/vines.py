@@ -21,10 +21,10 @@ from cropload.synth.skins import COLOUR_SHARES, draw_skins
 
 _Value = TypeVar("_Value")
 
-_STAGE_SHARES: dict[Stage, float] = {"set": 0.04, "pea": 0.09, "full": 0.87}
+_STAGE_SHARES: dict[Stage, float] = {"set": 0.05, "pea": 0.1, "full": 0.85}
 _LIGHT_SHARES: dict[LightKind, float] = {"shade": 0.52, "sun": 0.38, "lamp": 0.1}
 _BERRY_MM = {"set": (3.0, 5.5), "pea": (6.5, 10.0), "full": (11.0, 18.0)}
-_PACKING = {"set": (0.04, 0.14), "pea": (0.14, 0.45), "full": (0.2, 0.45)}
+_PACKING = {"set": (0.04, 0.14), "pea": (0.14, 0.45), "full": (0.12, 0.45)}
 
 
 def _given(value: _Value | None, drawn: _Value) -> _Value:
@@ -53,11 +53,11 @@ def render_vines(
     stage = _given(options.stage, _pick(choices, _STAGE_SHARES))
     ripe_colour = _pick(choices, COLOUR_SHARES)
     colour = _given(options.colour, ripe_colour if stage == "full" else "green")
-    variety, season = _draw_variety(choices, stage, options), plants.draw_season(growth)
+    variety, season = _draw_variety(choices, stage, setting, options), plants.draw_season(growth)
     window, camera, distance_m = _frame(choices, options, berry_px, variety, setting)
     light = draw_light(lights, _given(options.light, _pick(choices, _LIGHT_SHARES)), distance_m)
     if lights.random() < 0.45 and not light.beam:
-        light = light.under_leaves(lights.uniform(0.25, 0.8))
+        light = light.under_leaves(lights.uniform(0.33, 0.85))
     share = _given(options.fruit_share, choices.uniform(0.22, 0.58) * (1 if stage == "full" else 1.7))
     leafiness = _given(
         options.leafiness, choices.random() ** 1.5 * (0.7 if setting == "hedge" else 0.35)
@@ -70,7 +70,7 @@ def render_vines(
     bunches = grow_bunches(fruit, tops, variety, sizes, 1 - late * 0.4 * fruit.random(len(tops)) ** 2)
     berries = bunches.berries(**draw_skins(colours, colour, bunches.bunch))
     if setting == "board":
-        around = board_behind(growth, window, variety)
+        around = board_behind(growth, window, variety, season)
     else:
         around = vine_around(growth, window, season, leafiness, setting)
     shapes = join(berries, _stems(fruit, bunches, variety, season, berry_px), around)
@@ -85,7 +85,7 @@ def render_vines(
 
 
 def _draw_setting(rng: np.random.Generator, berry_px: float) -> Setting:
-    board = 0.04 if berry_px < 25 else 0.15 if berry_px < 60 else 0.3
+    board = 0.08 if berry_px < 25 else 0.18 if berry_px < 60 else 0.35
     shares: dict[Setting, float] = {
         "trellis": 0.65 * (1 - board),
         "hedge": 0.35 * (1 - board),
@@ -125,18 +125,20 @@ def _stems(
     return join(stems, plants.scraps(rng, withered, 0.5 * season.cane, 0.00025 * variety.berry_mm))
 
 
-def _draw_variety(rng: np.random.Generator, stage: Stage, options: VineOptions) -> Variety:
-    table, tight = rng.random() < 0.17, rng.random() < 0.72
-    aspect = 1 + (1.2 * rng.random() ** 1.6 if table else 0.14 * rng.random())
+def _draw_variety(
+    rng: np.random.Generator, stage: Stage, setting: Setting, options: VineOptions
+) -> Variety:
+    table, tight, uneven = rng.random(3) < (0.27, 0.45 if setting == "board" else 0.72, 0.25)
+    aspect = 1 + (0.2 + rng.random() ** 1.6 if table else 0.14 * rng.random())
     loose_packing, tight_packing = rng.uniform(*_PACKING[stage]), rng.uniform(0.5, 0.68)
     return Variety(
         berry_mm=_given(options.berry_mm, rng.uniform(*_BERRY_MM[stage]) * (1.35 if table else 1)),
         aspect=_given(options.aspect, aspect),
         packing=_given(options.packing, tight_packing if tight and stage == "full" else loose_packing),
-        size_spread=rng.uniform(0.04, 0.11) * (1 if stage == "full" else 1.6),
+        size_spread=rng.uniform(0.15, 0.33) if uneven else rng.uniform(0.04, 0.13),
         shot_share=rng.uniform(0.1, 0.45) if rng.random() < 0.12 else rng.uniform(0, 0.025),
-        berries=rng.uniform(55, 160) * (0.7 if table else 1),
-        slenderness=rng.uniform(1.15, 2.1),
+        berries=rng.uniform(45, 160) * (0.7 if table else 1),
+        slenderness=rng.uniform(1.15, 2.1 if tight else 3.0),
     )
 
 
