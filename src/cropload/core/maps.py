@@ -25,7 +25,7 @@ class Scout:
 
 class Counter:
     STRIDE: Final = 4
-    FRUIT_PX: Final = 17.0
+    FRUIT_PX: Final = 23.0
     """The fruit diameter it is best at. It is trained from half to twice that."""
     HEAT: Final = slice(0, 4)
     """Logits of a heat map of fruit centres: the cell's 2x2 quarters, row by row."""

@@ -13,6 +13,8 @@ import numpy as np
 from cropload.core.columns import Columns, Floats, Ints, Pixels, column
 from cropload.core.errors import InputError
 
+COUNTABLE = 0.2
+"""The visible share from which a person would dot a fruit, and a detector should find it."""
 WELL_SEEN = 0.7
 """The least visible share at which a fruit counts towards size statistics."""
 

@@ -24,7 +24,7 @@ def find_fruit(counter: MapFunction, photo: Pyramid, cover: Cover, threshold: fl
     scales = np.array([patch.scale for patch in patches])
     for page in pack([(patch.width, patch.height) for patch in patches]):
         # Few distinct heights, because the runtime prepares anew for each.
-        height = round_up(max(top + patches[index].height for index, _, top in page), 64)
+        height = round_up(max(top + patches[index].height for index, _, top in page), 32)
         pixels = np.zeros((height, PAGE_WIDTH, 3), np.uint8)
         patch_at = np.full((height // Counter.STRIDE, PAGE_WIDTH // Counter.STRIDE), -1)
         shifts = np.zeros((len(patches), 2))
@@ -59,7 +59,9 @@ def decode_maps(maps: Floats, threshold: float) -> Detections:
     heat = np.empty((2 * rows, 2 * columns), np.float32)
     for quarter, logits in enumerate(maps[Counter.HEAT]):
         heat[quarter // 2 :: 2, quarter % 2 :: 2] = logits
-    is_peak = (heat >= cv2.dilate(heat, None)) & (heat > np.log(threshold / (1 - threshold)))
+    is_peak = (heat >= cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (
+        heat > np.log(threshold / (1 - threshold))
+    )
     y, x = np.divmod(np.flatnonzero(is_peak), 2 * columns)
     around = sigmoid(
         heat[

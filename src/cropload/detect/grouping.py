@@ -18,7 +18,7 @@ def group_bunches(fruit: Detections, looks: list[Look]) -> Ints:
     x = np.ascontiguousarray(fruit.xy[:, 0])
     bunch = np.full(len(fruit), -1)
     voted = np.zeros(len(fruit), bool)
-    boxes = []
+    boxes: list[Floats] = []
     for leader in np.argsort(-fit).tolist():
         if voted[leader]:
             continue

@@ -58,7 +58,8 @@ def cover_fruit(fruit_map: FruitMap, threshold: float) -> Cover:
 
     patches: list[Patch] = []
     owner = np.zeros(possible.shape, np.float32)
-    for band in np.unique(bands[possible]):
+    # The typical size comes last, and so wins the cells that two patches could claim.
+    for band in sorted(np.unique(bands[possible]), key=abs, reverse=True):
         in_band = possible & (bands == band)
         diameter = typical if band == 0 else math.exp(np.median(fruit_map.log_diameter[in_band]))
         scale = Counter.FRUIT_PX / diameter

@@ -109,5 +109,6 @@ def _fuse(looks: list[Look]) -> FruitMap:
         )
         # Fruit that a finer look could see well is that look's to find: its outlines are tighter.
         too_large = belief[..., 2] > math.log(2.2 * Scout.FRUIT_PX / finest.scale)
-        np.copyto(best, belief, where=(too_large & (belief[..., 1] > best[..., 1]))[..., None])
+        surer = (belief[..., 0] > 0.5) & (belief[..., 1] > best[..., 1])
+        np.copyto(best, belief, where=(too_large & surer)[..., None])
     return FruitMap(finest.cell_px, best[..., 0], best[..., 2], looks)

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from cropload.core.types import Detections, Labels
 from cropload.evaluate.scores import pool_scores, score_photo
 
-CANDIDATES = np.arange(10, 61) / 100
+CANDIDATES = [percent / 100 for percent in range(10, 61)]
 # F1 is flat around its best, while the count moves: among near equals, prefer the unbiased.
 BIAS_PENALTY = 0.15
 
@@ -24,4 +22,4 @@ def choose_threshold(photos: Sequence[tuple[Detections, Labels, tuple[int, int]]
         )
         return scores.f1 - BIAS_PENALTY * abs(scores.count_bias)
 
-    return max(CANDIDATES.tolist(), key=merit)
+    return max(CANDIDATES, key=merit)

@@ -27,7 +27,7 @@ from cropload.runtime.card import CARD_FILE, Card, Thresholds, model_folder, wri
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 50
 NEGATIVE_SHARE = 0.08
-SCRATCH_RATE, TUNING_RATE = 4e-3, 1e-3
+SCRATCH_RATE, TUNING_RATE = 8e-3, 2e-3
 OWN_DATA = "The terms of its training data"
 
 Folder = str | os.PathLike[str]
@@ -94,7 +94,7 @@ def train_model(
         )
         weights.append(NEGATIVE_SHARE * sum(weights))
 
-    taught = []
+    taught: list[list[LabelledPhoto]] = []
     for photos in sets:
         taught.append([])
         for photo in photos:

@@ -4,13 +4,15 @@ import hashlib
 import json
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from cropload.core.errors import InputError
 from cropload.io.atomic import write_bytes
 
 CARD_FILE = "card.json"
 FORMAT = 1
+KIND = "scout-counter"
+Sizes = Literal["outline", "box", "none"]
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
@@ -18,7 +20,7 @@ SHIPPED = Path(__file__).parents[1] / "models"
 class Thresholds:
     """Levels from 0 to 1: of the scout for looking closer, and of the counter for a fruit."""
 
-    region: float = 0.15
+    region: float = 0.25
     fruit: float = 0.3
 
     def __post_init__(self) -> None:
@@ -35,11 +37,11 @@ class Card:
     commercial_use: bool
     data: list[str]
     command: str
-    sizes: Literal["outline", "box", "none"]
+    sizes: Sizes
     bunches: bool
     thresholds: Thresholds = Thresholds()
     scores: dict[str, float] = field(default_factory=dict)
-    kind: str = "scout-counter"
+    kind: str = KIND
     fruit_px: list[int] = field(default_factory=lambda: [8, 400])
     files: dict[str, str] = field(
         default_factory=lambda: {
@@ -49,6 +51,15 @@ class Card:
         }
     )
     format: int = FORMAT
+
+    def __post_init__(self) -> None:
+        # Checked by hand: importing a validation library would slow the count of one photo.
+        choices = {"sizes": get_args(Sizes), "commercial_use": (True, False), "bunches": (True, False)}
+        for name, allowed in (choices | {"kind": (KIND,)}).items():
+            if getattr(self, name) not in allowed:
+                raise ValueError(f"{name} must be one of {json.dumps(allowed)}")
+        if missing := {"scout", "counter", "weights"} - set(self.files):
+            raise ValueError(f"it names no file for {', '.join(sorted(missing))}")
 
 
 def shipped_names() -> list[str]:
@@ -72,14 +83,11 @@ def read_card(folder: Path) -> Card:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
             raise ValueError("it needs a newer cropload")
-        card = Card(**fields | {"thresholds": Thresholds(**fields["thresholds"])})
-        if missing := {"scout", "counter", "weights"} - set(card.files):
-            raise ValueError(f"it names no file for {', '.join(sorted(missing))}")
+        return Card(**fields | {"thresholds": Thresholds(**fields["thresholds"])})
     except KeyError as error:
         raise InputError(f"Cannot read the model card {path}: it has no {error}.") from error
     except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"Cannot read the model card {path}: {error}.") from error
-    return card
 
 
 def model_id(folder: Path, card: Card) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from math import ceil
 
+import cv2
 import numpy as np
 
 from cropload.core.columns import Floats
@@ -50,18 +51,20 @@ def run_tiled(
 def pack(sizes: Sequence[tuple[int, int]]) -> Iterator[list[tuple[int, int, int]]]:
     """Place patches of (width, height), multiples of `PACKING_GRID`, on pages without overlap.
 
-    Yields each page as a list of (index, left, top). Widest first, each goes as high as it can.
+    Yields each page as a list of (index, left, top). Tallest first, each goes in the highest gap.
     """
-    skyline = [0] * (PAGE_WIDTH // PACKING_GRID)
+    taken = np.zeros((PAGE_HEIGHT // PACKING_GRID, PAGE_WIDTH // PACKING_GRID), np.uint8)
     page: list[tuple[int, int, int]] = []
-    for index in sorted(range(len(sizes)), key=sizes.__getitem__, reverse=True):
-        span, height = sizes[index][0] // PACKING_GRID, sizes[index][1]
-        steps = [x for x in range(len(skyline) - span + 1) if x == 0 or skyline[x] != skyline[x - 1]]
-        top, start = min((max(skyline[x : x + span]), x) for x in steps)
-        if top + height > PAGE_HEIGHT:
+    for index in sorted(range(len(sizes)), key=lambda index: sizes[index][::-1], reverse=True):
+        columns, rows = (side // PACKING_GRID for side in sizes[index])
+        sums = cv2.integral(taken)
+        across = sums[:, columns:] - sums[:, :-columns]
+        free = across[rows:] == across[:-rows]
+        top, left = divmod(int(free.argmax()), free.shape[1])
+        if not free[top, left]:
             yield page
-            skyline, page, top, start = [0] * len(skyline), [], 0, 0
-        skyline[start : start + span] = [top + height] * span
-        page.append((index, start * PACKING_GRID, top))
+            taken[:], page = 0, []
+        taken[top : top + rows, left : left + columns] = 1
+        page.append((index, left * PACKING_GRID, top * PACKING_GRID))
     if page:
         yield page

@@ -4,19 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from cropload.core.columns import Floats
 from cropload.core.maps import Counter
+from cropload.core.types import COUNTABLE
 from cropload.train.crops import Crop, cut_crop
 from cropload.train.examples import Example
-from cropload.train.network import Network
+from cropload.train.network import Conv, Network
 from cropload.train.targets import cell_centres, nearest_fruit
 
 CROP_PX = 128
-# People dot a berry when about this much of it shows; around the limit either answer is right.
-UNSEEN_SHARE, SEEN_SHARE = 0.1, 0.2
+# Between this visible share and COUNTABLE, either answer is right.
+UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,24 +28,25 @@ class CounterTask:
     name: str = "counter"
 
     def network(self) -> Network:
-        network = Network([32, 64, 96], [1, 1, 1], 0, Counter.CHANNELS)
+        stem = nn.Sequential(Conv(3, 16, 4, 2), Conv(16, 32, stride=2))
+        network = Network(stem, [32, 64, 64], [1, 1, 1], 0, Counter.CHANNELS)
         network.start_head_at({Counter.HEAT.start + quarter: -3.0 for quarter in range(4)})
         return network
 
     def sample(self, example: Example, rng: np.random.Generator) -> tuple[Crop, Floats]:
         """A crop and its (cells, cells, channels) target, which is NaN where nothing is taught."""
-        fruit_px = Counter.FRUIT_PX * np.exp(rng.normal(0, 0.22))
-        crop = cut_crop(example, CROP_PX, fruit_px, 0.85, False, rng)
+        fruit_px = Counter.FRUIT_PX * np.exp(rng.normal(-0.03, 0.22))
+        crop = cut_crop(example, CROP_PX, fruit_px, 0.78, False, rng)
         return crop, self.target(crop)
 
     def target(self, crop: Crop) -> Floats:
         fruit, cells = crop.example.labels.fruit, len(crop.pixels) // Counter.STRIDE
         xy, diameter = crop.place(fruit.xy), crop.example.diameter * crop.scale
         size = diameter / Counter.FRUIT_PX
-        sure = (size > 0.42) & (size < 2.2) & ~(fruit.visible_share < SEEN_SHARE)
+        sure = (size > 0.42) & (size < 2.2) & ~(fruit.visible_share < COUNTABLE)
         doubtful = ~sure & (size > 0.3) & (size < 3) & ~(fruit.visible_share < UNSEEN_SHARE)
 
-        reach = 1.5 + 0.35 * diameter
+        reach = 1.5 + 0.3 * diameter
         owner, distance = nearest_fruit(xy[sure], reach[sure], 2 * cells, Counter.STRIDE // 2)
         heat = np.where(owner >= 0, np.exp(-4.5 * distance**2), 0)
         near_doubt = nearest_fruit(xy[doubtful], 0.7 * reach[doubtful], 2 * cells, Counter.STRIDE // 2)[
@@ -79,7 +81,7 @@ class CounterTask:
         error = functional.smooth_l1_loss(
             maps[..., shape], target[..., shape], reduction="none", beta=0.03
         )
-        return 10 * heat + 6 * (error * known[..., shape] * weights[shape]).mean()
+        return 10 * heat + 45 * (error * known[..., shape] * weights[shape]).mean()
 
 
 def _stretch(ellipse: Floats, linear: Floats) -> Floats:

@@ -42,7 +42,9 @@ def fruit_diameters(labels: Labels) -> Floats:
         rough = np.minimum(spacing, 1.5 * np.median(spacing))
     best = np.where(np.isnan(outlined), rough, outlined)
     neighbours = tree.query(fruit.xy, list(range(1, min(9, len(fruit)) + 1)))[1]
-    return np.where(np.isnan(outlined), np.median(best[neighbours], axis=1), outlined).clip(2)
+    # A box holds only the part that shows, so the larger ones tell the size.
+    typical = np.quantile(best[neighbours], 0.5 if np.isnan(fruit.box).any() else 0.7, axis=1)
+    return np.where(np.isnan(outlined), typical, outlined).clip(2)
 
 
 def fruit_bunches(labels: Labels) -> Ints:
@@ -92,4 +94,4 @@ class Pool:
 
 
 def _bytes(example: Example) -> int:
-    return 4 * example.photo.width * example.photo.height
+    return int(4 * example.photo.width * example.photo.height)

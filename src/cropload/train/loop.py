@@ -133,4 +133,4 @@ def _has_fast_bfloat16(device: str) -> bool:
     """Without hardware for it, bfloat16 is emulated and many times slower than float32."""
     if device == "cpu":
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cuda.is_bf16_supported(including_emulation=False))

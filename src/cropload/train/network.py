@@ -39,15 +39,20 @@ class Residual(nn.Module):
 class Network(nn.Module):
     """A U of plain 3x3 convolutions, from RGB values 0-255 to `outputs` maps.
 
-    It starts at stride 4, where the maps are small enough for arithmetic, not memory, to set the
-    speed. Stage `i` works at stride `4 * 2**i`; the maps come out at that of `output_stage`.
+    The `stem` goes straight to stride 4, where arithmetic, not memory, sets the speed. Stage `i` works
+    at stride `4 * 2**i`; the maps come out at that of `output_stage`.
     """
 
     def __init__(
-        self, widths: Sequence[int], blocks: Sequence[int], output_stage: int, outputs: int
+        self,
+        stem: nn.Module,
+        widths: Sequence[int],
+        blocks: Sequence[int],
+        output_stage: int,
+        outputs: int,
     ) -> None:
         super().__init__()
-        entries = [Conv(3, widths[0], 6, 4)] + [Conv(a, b, stride=2) for a, b in pairwise(widths)]
+        entries = [stem] + [Conv(a, b, stride=2) for a, b in pairwise(widths)]
         self.down = nn.ModuleList(
             nn.Sequential(entry, *(Residual(width) for _ in range(count)))
             for entry, width, count in zip(entries, widths, blocks, strict=True)

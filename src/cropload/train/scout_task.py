@@ -12,7 +12,7 @@ from cropload.core.maps import Scout
 from cropload.train.counter_task import UNSEEN_SHARE
 from cropload.train.crops import Crop, cut_crop
 from cropload.train.examples import Example
-from cropload.train.network import Network
+from cropload.train.network import Conv, Network
 from cropload.train.targets import cell_centres, nearest_fruit
 
 CROP_PX = 192
@@ -23,16 +23,20 @@ class ScoutTask:
     name: str = "scout"
 
     def network(self) -> Network:
-        network = Network([32, 48, 64, 64], [0, 1, 1, 1], 1, Scout.CHANNELS)
+        network = Network(Conv(3, 32, 6, 4), [32, 48, 64, 64], [0, 1, 1, 1], 1, Scout.CHANNELS)
         network.start_head_at({Scout.PRESENCE: -2.0})
         return network
 
     def sample(self, example: Example, rng: np.random.Generator) -> tuple[Crop, Floats]:
         """A crop and its (cells, cells, channels) target, which is NaN where nothing is taught."""
-        if rng.random() < 0.5:
+        kind = rng.random()
+        if kind < 0.45:
             fruit_px = Scout.FRUIT_PX * np.exp(rng.normal(0, 0.2))
+        elif kind < 0.9:
+            fruit_px = np.exp(rng.uniform(np.log(2.5), np.log(45)))
         else:
-            fruit_px = np.exp(rng.uniform(np.log(1.8), np.log(50)))
+            # Seen from this far, a bunch or a leaf must not pass for one large berry.
+            fruit_px = np.exp(rng.uniform(np.log(0.4), np.log(2.5)))
         crop = cut_crop(example, CROP_PX, fruit_px, 0.7, True, rng)
         return crop, self.target(crop)
 
@@ -47,8 +51,10 @@ class ScoutTask:
 
         target = np.full((cells, cells, Scout.CHANNELS), np.nan, np.float32)
         target[..., Scout.PRESENCE] = 0
-        target[rows, cols, Scout.PRESENCE] = np.where((diameter > 1.5) & (diameter < 40), 1, np.nan)
-        target[rows, cols, Scout.SIZE] = np.log(diameter / Scout.FRUIT_PX)
+        target[rows, cols, Scout.PRESENCE] = np.select(
+            [diameter < 1.3, diameter < 2, diameter < 40], [0, np.nan, 1], np.nan
+        )
+        target[rows, cols, Scout.SIZE] = np.log(diameter.clip(1.5) / Scout.FRUIT_PX)
 
         boxes = example.labels.bunch_boxes
         if len(boxes):
@@ -81,7 +87,7 @@ class ScoutTask:
         )
         total: Tensor = (
             presence * known[..., Scout.PRESENCE]
-            + size * known[..., Scout.SIZE]
+            + 1.5 * size * known[..., Scout.SIZE]
             + 2.5 * (1 - overlap) * boxed
             + 0.7 * fit * known[..., Scout.BUNCH_FIT]
         )

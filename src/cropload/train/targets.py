@@ -6,7 +6,7 @@ from numba import njit
 from cropload.core.columns import Floats, Ints
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def nearest_fruit(xy: Floats, reach: Floats, cells: int, stride: int) -> tuple[Ints, Floats]:
     """For each cell of a square grid, the fruit nearest in units of its `reach`, and that distance.
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cropload.core.shapes import bunch_boxes
-from cropload.core.types import Detections, Labels
+from cropload.core.types import COUNTABLE, Detections, Labels
 from cropload.evaluate.matching import match_fruit
 
 # A model that finds less of a photo's fruit than this does not know the crop well enough to teach.
@@ -26,7 +26,7 @@ def complete_labels(labels: Labels, found: Detections, size: tuple[int, int]) ->
     ellipse[label[bare]] = found.ellipse[detection[bare]]
     unknown = np.isnan(visible_share[label])
     # A labelled fruit was seen, however little of it the model thinks there is.
-    visible_share[label[unknown]] = found.visible_share[detection[unknown]].clip(0.2)
+    visible_share[label[unknown]] = found.visible_share[detection[unknown]].clip(COUNTABLE)
     fruit = replace(fruit, ellipse=ellipse, visible_share=visible_share)
     if len(labels.bunch_boxes):
         return Labels(fruit, labels.bunch_boxes)
