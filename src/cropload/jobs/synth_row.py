@@ -14,6 +14,7 @@ from cropload.core.columns import Columns, Floats
 from cropload.core.errors import InputError
 from cropload.io.atomic import write_bytes
 from cropload.io.csv_writer import csv_writer, write_csv
+from cropload.io.labels import coco_writer
 from cropload.io.output import output_folder
 from cropload.io.video import video_writer
 from cropload.jobs.parallel import map_in_order, usable_cores
@@ -21,7 +22,6 @@ from cropload.jobs.synth_vines import (
     OUTLINE_COLUMNS,
     PICTURE_RESULTS,
     SynthResult,
-    label_writer,
     outline_columns,
     write_pictures,
 )
@@ -89,10 +89,10 @@ def synth_row(
     if gps_error_m is not None and not 0 <= gps_error_m <= 100:
         raise InputError(f"gps_error_m must be from 0 to 100, not {gps_error_m}.")
     results = (*PICTURE_RESULTS, "passes", "truth.csv", "fruit.csv", "posts.csv", "rows.csv")
-    frames, fruit, started_at = 0, 0, _STARTED_AT
+    frames, total, fruit, started_at = 0, 0, 0, _STARTED_AT
     with (
         output_folder(Path(out), "synth row", results) as draft,
-        label_writer(draft) as add_labels,
+        coco_writer(draft / "annotations.json") as add_coco,
         csv_writer(draft / "truth.csv", ["row", *_names(TruePlants)], {"weight_kg": 4}) as plants,
         csv_writer(draft / "fruit.csv", ["row", "fruit", *_names(TrueFruit)]) as berries,
         csv_writer(draft / "posts.csv", ["row", "along_m"]) as posts,
@@ -101,7 +101,13 @@ def synth_row(
 
         def keep(name: str, photo: Rendering) -> None:
             write_pictures(draft, name, photo)
-            add_labels(name, photo)
+            add_coco(f"images/{name}", (photo.camera.width, photo.camera.height), photo.labels)
+
+        def tick() -> None:
+            nonlocal frames
+            frames += 1
+            if progress:
+                progress(frames, total)
 
         for number in range(1, count + 1):
             row = grow_row(seed, options, number)
@@ -113,16 +119,12 @@ def synth_row(
             films = [Film(row, shot) for shot in passes]
             total = count * sum(map(len, films))
 
-            def tell(done: int, total: int = total) -> None:
-                if progress:
-                    progress(frames + done, total)  # noqa: B023 (called before `frames` moves on)
-
             for film in films:
                 folder = draft / "passes" / f"row-{number}-{film.options.side}"
-                _write_pass(folder, film, started_at, workers, keep, tell)
+                _write_pass(folder, film, started_at, workers, keep, tick)
                 if gps_error_m is not None:
                     _write_gps(folder / "gps.csv", film, started_at, gps_error_m)
-                frames, started_at = frames + len(film), started_at + int(film.duration_s) + 30
+                started_at += int(film.duration_s) + 30
             fruit += len(row.fruit)
     return SynthResult(Path(out), frames, fruit)
 
@@ -147,7 +149,7 @@ def _write_pass(
     started_at: float,
     workers: int | None,
     keep: Callable[[str, Rendering], None],
-    tell: Callable[[int], None],
+    tick: Callable[[], None],
 ) -> None:
     """Write the clips and their truth, and `keep` one labelled still for each metre of the row."""
     kept: set[int] = set()
@@ -161,7 +163,7 @@ def _write_pass(
             if 0 <= frame.along_m < film.row.length_m and int(frame.along_m) not in kept:
                 kept.add(int(frame.along_m))
                 keep(f"{folder.name}-{number:06d}.jpg", frame.photo)
-            tell(number + 1)
+            tick()
 
         right = folder / "right.mp4" if film.options.baseline_m else None
         write_film(

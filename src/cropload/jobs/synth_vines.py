@@ -1,7 +1,7 @@
 """`cropload synth vines`: a folder of rendered photos with their labels."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cropload.core.errors import InputError
+from cropload.core.types import Labels
 from cropload.io.csv_writer import csv_writer
 from cropload.io.labels import coco_writer, write_yolo
 from cropload.io.output import output_folder
@@ -80,36 +81,29 @@ def synth_vines(
     results = (*PICTURE_RESULTS, "truth.csv", "fruit.csv", "labels", "bunches")
     with (
         output_folder(Path(out), "synth vines", results, behind) as draft,
-        label_writer(draft, yolo) as add_labels,
+        coco_writer(draft / "annotations.json") as add_coco,
         csv_writer(
             draft / "truth.csv", _PHOTO_COLUMNS, {"mm_per_px": 6, "focal_px": 2, "distance_m": 4}
         ) as photos,
         csv_writer(draft / "fruit.csv", _FRUIT_COLUMNS, dict.fromkeys(_FRUIT_COLUMNS[3:], 3)) as berries,
     ):
 
-        def draw(number: int) -> tuple[str, int, Rendering]:
+        def draw(number: int) -> tuple[Labels, dict[str, Any], dict[str, Any]]:
+            """Write one photo. Only its truth is handed on, which takes little memory."""
             name, scene = f"vines-{seed}-{number:06d}.jpg", seed * MOST_PHOTOS + number
             with budget.holding(options.width * options.height):
                 background = read_photo(behind[scene % len(behind)]).pixels if behind else None
                 photo = render_vines(scene, options, background)
                 write_pictures(draft, name, photo)
-            return name, scene, photo
+            return photo.labels, _photo_columns(name, scene, photo), _fruit_columns(name, photo)
 
         with closing(map_in_order(draw, range(count), workers or usable_cores())) as drawn:
-            for done, (name, scene, photo) in enumerate(drawn, 1):
-                add_labels(name, photo)
-                labels, camera = photo.labels, photo.camera
-                summary = (
-                    name,
-                    scene,
-                    len(labels.fruit),
-                    len(labels.bunch_boxes),
-                    photo.mm_per_px,
-                    camera.focal_px,
-                    photo.focus_m,
-                )
-                photos.write(dict(zip(_PHOTO_COLUMNS, summary, strict=True)))
-                berries.write({"image": name, **_fruit_columns(photo)})
+            for done, (labels, summary, columns) in enumerate(drawn, 1):
+                add_coco(f"images/{summary['image']}", (options.width, options.height), labels)
+                if yolo:
+                    write_yolo(draft, summary["image"], (options.width, options.height), labels)
+                photos.write(summary)
+                berries.write(columns)
                 fruit += len(labels.fruit)
                 if progress:
                     progress(done, count)
@@ -128,20 +122,6 @@ def write_pictures(folder: Path, name: str, photo: Rendering) -> None:
         write_image((folder / kind / name).with_suffix(".png"), levels.astype(np.uint16))
 
 
-@contextmanager
-def label_writer(folder: Path, yolo: bool = False) -> Iterator[Callable[[str, Rendering], None]]:
-    """Yield `add(name, photo)`, which writes the labels of a photo in `folder`/images."""
-    with coco_writer(folder / "annotations.json") as add_coco:
-
-        def add(name: str, photo: Rendering) -> None:
-            size = (photo.camera.width, photo.camera.height)
-            add_coco(f"images/{name}", size, photo.labels)
-            if yolo:
-                write_yolo(folder, name, size, photo.labels)
-
-        yield add
-
-
 def outline_columns(photo: Rendering) -> dict[str, Any]:
     """Where each fruit shows, its whole outline, and how much of that is seen."""
     fruit = photo.labels.fruit
@@ -149,8 +129,15 @@ def outline_columns(photo: Rendering) -> dict[str, Any]:
     return dict(zip(OUTLINE_COLUMNS, values, strict=True))
 
 
-def _fruit_columns(photo: Rendering) -> dict[str, Any]:
+def _photo_columns(name: str, seed: int, photo: Rendering) -> dict[str, Any]:
+    counts = (len(photo.labels.fruit), len(photo.labels.bunch_boxes))
+    values = (name, seed, *counts, photo.mm_per_px, photo.camera.focal_px, photo.focus_m)
+    return dict(zip(_PHOTO_COLUMNS, values, strict=True))
+
+
+def _fruit_columns(name: str, photo: Rendering) -> dict[str, Any]:
     return {
+        "image": name,
         "instance": np.arange(1, len(photo.size_mm) + 1),
         "bunch": photo.labels.fruit.bunch,
         **outline_columns(photo),

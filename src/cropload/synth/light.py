@@ -38,7 +38,7 @@ class Light:
     @property
     def open_air(self) -> Floats:
         """The light on open ground, out of a lamp's reach."""
-        return 0.9 * self.sky / self.shelter + (0.0 if self.beam else 0.6) * self.key
+        return np.asarray(0.9 * self.sky / self.shelter + (0.0 if self.beam else 0.6) * self.key)
 
     def under_leaves(self, share: float) -> "Light":
         """This light below a canopy that lets `share` of the sky through. The ground stays brighter."""
