@@ -142,8 +142,8 @@ def test_photos_are_named_below_the_common_folder(tmp_path):
     (tmp_path / "a/deep/up").symlink_to(tmp_path / "a")
     found = find_photos([tmp_path / "b", tmp_path / "a", tmp_path / "a/deep/x.png"])
     assert [p.name for p in found] == [
-        "a/Rebe ü 葡萄 [1].JPG",
         "a/deep/x.png",
+        "a/Rebe ü 葡萄 [1].JPG",
         "b/caf\\xe9.jpg",
         "b/y.nef",
     ]

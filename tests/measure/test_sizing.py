@@ -60,7 +60,7 @@ def test_fruit_in_front_of_a_tilted_marker(tilt_deg, towards):
 
 def test_by_default_loose_berries_lie_on_the_board_and_a_bunch_stands_off_it():
     camera, grid = tilted(15), np.indices((4, 8)).reshape(2, -1).T * 0.016
-    for height_m, share in ((0.008, 1.0), (0.04, 0.75)):
+    for height_m, share in ((0.008, 1.0), (0.045, 0.75)):
         centres = np.column_stack([grid, np.full(32, -height_m)])
         fruit = berries(camera, centres, visible_share=np.full(32, share), bunch=np.zeros(32))
         sizing = size_fruit(marker_photo(camera), fruit, Scale(marker_mm=80), 750)

@@ -10,8 +10,8 @@ from cropload.core.types import Detections
 
 LEAST_DIAMETER_PX = 12
 _UNCOUNTABLE_PX = 7.5
-_LEAST_BRIGHTNESS = 32  # of 255, in the brightest hundredth of the photo
-_LEAST_SHARPNESS = 0.083  # here a fruit's edge is smeared over about a quarter of its width
+_LEAST_BRIGHTNESS = 40  # of 255, in the brightest hundredth of the photo
+_LEAST_SHARPNESS = 0.088  # here a fruit's edge is smeared over about a fifth of its width
 _PATCHES, _PATCH_PX, _LAG = 16, 32, 4
 
 

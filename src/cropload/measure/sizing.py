@@ -18,7 +18,10 @@ from cropload.geometry.scale import (
 from cropload.measure.bunches import bunch_extents, covered_area, group_means
 
 _USUAL_FOCAL_35MM = 30  # between a phone's main camera and a standard lens
-_THICKEST_BUNCH = 5  # in berry diameters; anything wider is several bunches
+_THICKEST_BUNCH = 6  # in berry diameters; anything wider is several bunches
+_HEIGHT_PER_WIDTH = (
+    1.15  # of visible berries over a bunch's mean width: the median of 200 rendered bunches
+)
 _FLAT_LAYER_SHARE = 0.9  # berries that hide so little of each other lie side by side
 _ASK_FOCAL = "give --focal-35mm or --focal-px"
 
@@ -81,7 +84,7 @@ def size_fruit(
 def _resting_heights(fruit: Detections, plane: Plane, focal_px: float, size: tuple[int, int]) -> Floats:
     """(N,) the height of each fruit's middle if it, or its bunch, rests against the plane.
 
-    A bunch is about as thick as its mean width, which wings hardly change. That width depends on the
+    A bunch's thickness follows its mean width, which wings hardly change. That width depends on the
     height, hence the loop.
     """
     bunch, bunches = fruit.bunch, int(fruit.bunch.max(initial=-1)) + 1
@@ -95,6 +98,6 @@ def _resting_heights(fruit: Detections, plane: Plane, focal_px: float, size: tup
         berry = group_means(sizes.diameter_mm, bunch, bunches)
         length = bunch_extents(sizes.xy_mm, sizes.diameter_mm, bunch, bunches)[:, 0]
         mean_width = covered_area(sizes.diameter_mm, shares, bunch, bunches) / length
-        front = np.clip(mean_width - berry / 4, berry / 2, _THICKEST_BUNCH * berry)
+        front = np.clip(_HEIGHT_PER_WIDTH * mean_width, berry / 2, _THICKEST_BUNCH * berry)
         heights = np.where(in_heap, np.append(front, np.nan)[bunch], sizes.width_mm / 2)
     return heights

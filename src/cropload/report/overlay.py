@@ -22,7 +22,7 @@ _BUNCH_COLOURS = [
     (130, 150, 255),
 ]
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
-_FALSE, _MISSED = (0, 255, 60), (255, 0, 255)
+_FALSE, _MISSED, _MARKER = (0, 230, 255), (255, 0, 255), (0, 255, 60)
 _SUBPIXEL_BITS = 4
 _BOX_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
@@ -114,13 +114,13 @@ def draw_overlay(
     for bunch, colour in colours.items():
         canvas.label(f"#{bunch + 1}: {(fruit.bunch == bunch).sum()}", boxes[bunch, :2].tolist(), colour)
     if marker is not None:
-        canvas.outlines(marker[None], _FALSE, 2)
+        canvas.outlines(marker[None], _MARKER, 2)
     canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
     return canvas.pixels
 
 
 def draw_errors(pixels: Pixels, hits: Detections, false: Detections, missed: FruitLabels) -> Pixels:
-    """Draw hits white, false detections green and missed labels magenta."""
+    """Draw hits white, false detections cyan and missed labels magenta."""
     canvas, is_dot = _Canvas(pixels, OVERLAY_SIDE_PX), np.isnan(missed.box[:, 0])
     canvas.fruit(hits, _WHITE)
     canvas.fruit(false, _FALSE)
