@@ -20,6 +20,7 @@ from cropload.row.selection import best_strips, this_side
 from cropload.row.settings import RowSettings
 
 _ENOUGH_FRUIT = 30
+_FRONT_FRUIT = 70  # the percentile of nearness that is the fruit's depth: its face towards the camera
 _SHORTEST_GAP = 0.15  # frame widths
 
 
@@ -66,7 +67,7 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
     if settings.overlap == "strips":
         kept = best_strips(x, view, x[view] + offset)
         fruit, view, offset = fruit[kept], view[kept], offset[kept]
-    depth = float(np.median(fruit["nearness"])) if len(fruit) >= _ENOUGH_FRUIT else 1.0
+    depth = float(np.percentile(fruit["nearness"], _FRONT_FRUIT)) if len(fruit) >= _ENOUGH_FRUIT else 1.0
     placing = place_row(
         ruler, width, depth, uprights, (view, offset), film.time_s[frames], settings, log
     )

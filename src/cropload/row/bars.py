@@ -17,14 +17,14 @@ _FULL_WIDTH = 13  # a thinner bar, such as a stake or a shoot, counts for less
 _FLANK = 5
 _EDGE_NOISE = 40.0
 _MOST = 6
-_LEAST_SCORE = 0.03
+_LEAST_SCORE = 0.015
 
 
 @dataclass(frozen=True, eq=False)
 class Bars(Columns):
     """Each bar's `x` at half height, from the picture's centre, and its `width`, in pixels.
 
-    `score` is about the share of the picture's height over which the bar shows.
+    `score` is from 0 to 1, and grows with the share of the picture's height over which the bar shows.
     """
 
     x: Floats = column()
@@ -50,7 +50,7 @@ def find_bars(rgb: Pixels, frame_width: int) -> Bars:
         inside = cv2.blur(face, (bar, 1))[:, out:-out]
         beside = np.maximum(flank[:, : -2 * out], flank[:, 2 * out :])
         edges = np.sqrt(edge[:, out - half : -out - half] * edge[:, out + half : half - out])
-        score[:, out:-out] = (inside - beside) * edges * math.sqrt(min(bar / _FULL_WIDTH, 1))
+        score[:, out:-out] = (inside - beside) * edges * min(bar / _FULL_WIDTH, 1)
     by_width = scores.max(axis=1)
     best = by_width.max(axis=0)
     peaks = np.flatnonzero(
@@ -88,4 +88,4 @@ def _cues(rgb: Pixels) -> tuple[Floats, Floats]:
     across, down = cv2.blur(across, (1, 5)), cv2.blur(down, (1, 5))
     noise = (_EDGE_NOISE * (light + 60) / 400) ** 2
     face = np.clip(1.7 - leafy / 0.1, 0, 1) * np.clip((730 - light) / 40, 0, 1)
-    return face * noise / (noise + down / 4), across / (across + 4 * down + noise)
+    return face * noise / (noise + down / 4), across / (across + 10 * down + noise)

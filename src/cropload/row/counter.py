@@ -61,7 +61,7 @@ class RowCounter:
         self._chooser, self._mosaic = ViewChooser(), Mosaic()
         self._ledgers: dict[int, Ledger] = {}
         self._bunch_numbers = count()
-        self._first: tuple[View, Detections] | None = None
+        self._first: tuple[View, Pixels, Detections] | None = None
         self._views: list[SearchedView] = []
         self._recent: deque[tuple[float, int]] = deque(maxlen=_RECENT_VIEWS)
         self._unusable = array("i")
@@ -140,7 +140,7 @@ class RowCounter:
             small = shrink(rgb, _SMALL_SIDE_PX / min(rgb.shape[:2]))
             self._mosaic.add(view, small)
             self._views.append(SearchedView(view.frame, view.pose, find_bars(small, rgb.shape[1])))
-            self._follow(view, fruit)
+            self._follow(view, rgb, fruit)
             if len(fruit):
                 self._keep_sample(Sample(view.frame, rgb, fruit))
 
@@ -151,17 +151,17 @@ class RowCounter:
         usual_clarity, usual_found = (median(values) for values in zip(*self._recent, strict=True))
         return clarity > max(_DULLER * usual_clarity, _DULLEST) or found > _FEWER * usual_found
 
-    def _follow(self, view: View, fruit: Detections) -> None:
+    def _follow(self, view: View, rgb: Pixels, fruit: Detections) -> None:
         """Each direction has a ledger, which starts from the first view. The first to start counts that."""
         if self._first is None:
-            self._first = view, fruit
+            self._first = view, rgb, fruit
             return
         if view.side not in self._ledgers:
             ledger, counted = Ledger(self._bunch_numbers), bool(self._ledgers)
             shown, passed = ledger.add(*self._first, counted)
             self._keep(shown[: 0 if counted else None], passed)
             self._ledgers[view.side] = ledger
-        self._keep(*self._ledgers[view.side].add(view, fruit))
+        self._keep(*self._ledgers[view.side].add(view, rgb, fruit))
 
     def _keep(self, shown: Sightings, passed: Sightings) -> None:
         self._count += int((passed["nearness"] > FAR_ROW).sum())

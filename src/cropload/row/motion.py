@@ -22,7 +22,7 @@ _MIN_MATCHES = 12
 _MIN_LAYER = 4
 _SAME_LAYER = 1.5
 _USUAL_KEPT = 0.8
-_FIRM_EVIDENCE = 3.0  # as much as three corners in the row give
+_FIRM_EVIDENCE = 3  # corners in the row
 _MEMORY_STEPS = 60
 _NEARER_WEIGHT = 8
 _SPEED_MEMORY_S = 0.4
@@ -108,7 +108,7 @@ class Tracker:
         if stray is fresh or len(matches) < _MIN_MATCHES:
             self._stray = fresh
             return None
-        shift = _near_layer(matches.shift[:, 0])
+        shift = _near_layer(matches)
         if abs(shift) < KEY_STEP * self._width:
             return None
         pose, time_s = self._last
@@ -124,14 +124,15 @@ class Tracker:
         shifts, nearness = matches.shift[:, 0], key.nearness[matches.first]
         last, last_s = self._last
         elapsed = fresh.time_s - last_s
-        shift, evidence = _carried_shift(shifts, nearness, key.pose.x - last.x - self.speed * elapsed)
+        shift, evidence = _carried_shift(matches, nearness, key.pose.x - last.x - self.speed * elapsed)
         rise, zoom = self._rise_and_zoom(matches, shift)
         gauge = -zoom
         is_step = abs(shift) >= KEY_STEP * self._width
         if is_step:
-            layer = self._row_layer(shifts / shift)
+            layer = self._row_layer(shifts / shift, _near_layer(matches) / shift)
             shift, nearness = shift * layer, shifts / (shift * layer)
-            gauge = (gauge - math.log(layer)) * evidence / (evidence + _FIRM_EVIDENCE)
+            same_layer = 1 / _SAME_LAYER < layer < _SAME_LAYER
+            gauge = (gauge - math.log(layer)) * evidence / (evidence + _FIRM_EVIDENCE) * same_layer
         at = key.pose
         pose = Pose(at.x - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
         # Wind and changing light wear a key out, even while the camera stands.
@@ -153,13 +154,12 @@ class Tracker:
         rise, zoom = robust_fit(np.column_stack([np.ones_like(y), y]), dy, _NOISE, np.array([1, 0.02]))
         return float(rise * self._width), float(zoom)
 
-    def _row_layer(self, nearness: Floats) -> float:
+    def _row_layer(self, nearness: Floats, nearest: float) -> float:
         """Where the row now lies among this step's corners, whose `nearness` is carried from the last.
 
         Another layer has to persist before it is taken for the row: a farther one, seen through a gap,
         for as long as the row was followed; a nearer one, which may be a stray shoot, less long.
         """
-        nearest = _near_layer(nearness)
         if 1 / _SAME_LAYER < nearest / self._usual < _SAME_LAYER:
             self._trust = min(self._trust + 1, _MEMORY_STEPS)
         else:
@@ -171,10 +171,12 @@ class Tracker:
         return layer
 
 
-def _near_layer(shifts: Floats) -> float:
+def _near_layer(matches: Matches) -> float:
     """The shift of the nearest sizeable layer, though farther ones may have many more corners."""
-    size = np.abs(shifts)
-    weights = np.minimum(size, np.sort(size)[int(0.9 * len(size))]) ** 2 + 1e-9
+    shifts = matches.shift[matches.firm if matches.firm.sum() >= _MIN_MATCHES else slice(None), 0]
+    size = np.minimum(np.abs(shifts), np.sort(np.abs(shifts))[-_MIN_LAYER - 1]) + 1e-9
+    layer = (3 * np.log(size.max() / size)).astype(int)
+    weights = size**2 / np.sqrt(np.bincount(layer)[layer])
     return _layer_at(shifts, weighted_median(shifts, weights), 0) or 0.0
 
 
@@ -189,23 +191,24 @@ def _layer_at(shifts: Floats, guess: float, least: float) -> float | None:
     return guess
 
 
-def _carried_shift(shifts: Floats, nearness: Floats, expected: float) -> tuple[float, float]:
+def _carried_shift(matches: Matches, nearness: Floats, expected: float) -> tuple[float, float]:
     """The row's shift, from N corners' shifts and nearness (or NaN), and how many corners that is worth.
 
     Without enough corners of known nearness it is the near layer's, unless that is much slower than
     `expected`, and so lies behind the row.
     """
-    known = nearness > 0.1
+    shifts, known = matches.shift[:, 0], nearness > 0.1
     shift, evidence = expected, 0.0
     if known.sum() >= 4:
         moved, near = shifts[known], nearness[known]
         shift = weighted_median(moved / near, np.minimum(near, 1) ** 2)
         misses = np.abs(moved - shift * near)
         agree = misses <= max(0.15 * abs(shift), float(misses.min()))
-        evidence = float(near[agree] @ near[agree])
-        shift = float(moved[agree] @ near[agree]) / evidence
+        moved, near = moved[agree], near[agree]
+        shift, evidence = float(moved @ near / (near @ near)), float((near > 1 / _SAME_LAYER).sum())
     if evidence < _FIRM_EVIDENCE:
-        layer = _near_layer(shifts)
-        if abs(layer) > 0.6 * abs(shift) or (not evidence and len(shifts) > 100):
+        shift = (shift + 2 * expected) / 3  # far corners alone make much of every turn of the camera
+        layer = _near_layer(matches)
+        if abs(layer) > 0.6 * abs(shift) or (known.sum() < 4 and len(shifts) > 100):
             return layer, 0.0
     return shift, evidence

@@ -14,12 +14,14 @@ _VIEWS_AROUND = 4
 _SAME_BAR = 0.035  # frame widths
 _PERIODS = np.geomspace(0.7, 30, 96)  # frame widths
 _SCALE_DOUBT = 1.25
-_POST_WIDTH_M = (0.02, 0.2)
-_FAINTEST_POSTS = 0.07
+_POST_WIDTH_M = (0.025, 0.2)
+_FAINTEST_POSTS = 0.045
+_STOUTER = 1.15
 # In the search for a chain, the clearest posts score 1.
-_ENTRY_COST = 0.2
-_MISS_COST = 0.1
-_UNEVEN_COST = 0.03
+_ENTRY_COST = 0.25
+_LEAST_WORTH = 0.8
+_MISS_COST = 0.15
+_UNEVEN_COST = 0.05
 _UNEVENNESS = 0.05
 _MOST_PANELS = 5
 _LOOK_BACK = 80
@@ -76,7 +78,7 @@ def find_chain(
 ) -> tuple[Ints, Ints]:
     """The indices of the uprights that are posts, and each post's number, which skips missed ones.
 
-    Posts are the evenly spaced series that most outshines whatever stands between its members.
+    Posts are the evenly spaced series that takes in the most of what looks like a post.
 
     Args:
         places: (N,) rising places along the row, in pixels.
@@ -86,35 +88,44 @@ def find_chain(
     none = np.empty(0, int), np.empty(0, int)
     if len(places) < 2:
         return none
-    clearest = np.sort(uprights.score)[::-1][: max(2, round(np.ptp(places) / (12 * width)))]
-    if clearest.mean() < _FAINTEST_POSTS:
+    clearest = uprights[np.argsort(-uprights.score)[: max(3, round(np.ptp(places) / (8 * width)))]]
+    level = float(np.sort(clearest.score)[len(clearest) // 2 - 1 : len(clearest) // 2 + 1].mean())
+    if level < _FAINTEST_POSTS:
         return none
-    score = np.minimum(uprights.score / clearest.mean(), 1.2)
+    # A row's posts are of one kind, and stand in one line.
+    unlike = (np.log(uprights.width / np.median(clearest.width)) / 0.7) ** 2
+    unlike += (np.log(uprights.nearness / np.median(clearest.nearness)) / 0.35) ** 2
+    score = np.minimum(uprights.score / level * np.exp(-unlike / 2), 1.5)
     periods = period * np.geomspace(1 / _SCALE_DOUBT, _SCALE_DOUBT, 13) if period else _PERIODS * width
-    best, best_contrast = none, 0.0
-    for chain, numbers in _best_chains(places, doubts, score, periods, _UNEVENNESS):
-        if len(chain) < 2 or np.diff(numbers).min() > (2 if period else 1):
+    best, best_worth = none, _LEAST_WORTH
+    for chain, numbers, worth in _best_chains(places, doubts, score, periods, _UNEVENNESS):
+        if len(chain) < 2:
             continue
-        if spacing_m:
-            post_m = np.median(uprights.width[chain]) * spacing_m * numbers[-1] / np.ptp(places[chain])
-            if not _POST_WIDTH_M[0] < post_m < _POST_WIDTH_M[1]:
-                continue
-        contrast = _contrast(places, score, chain, numbers)
-        if contrast > best_contrast:
-            best, best_contrast = (chain, numbers), contrast
+        panel = np.ptp(places[chain]) / numbers[-1]
+        worth -= _MISS_COST * (
+            (places[chain[0]] - places[0]) // panel + (places[-1] - places[chain[-1]]) // panel
+        )
+        if not period:
+            chain, numbers = _stoutest(chain, numbers, uprights.score[chain])
+        post_m = (
+            np.median(uprights.width[chain]) * (spacing_m or 0) * numbers[-1] / np.ptp(places[chain])
+        )
+        sensible = not spacing_m or _POST_WIDTH_M[0] < post_m < _POST_WIDTH_M[1]
+        if worth > best_worth and sensible and (period or np.diff(numbers).min() == 1):
+            best, best_worth = (chain, numbers), worth
     if len(best[0]) < 5:
         return best
     # Where the posts prove very even, a trunk beside a hidden one is no longer near enough.
     panels = np.diff(places[best[0]]) / np.diff(best[1])
     usual = np.median(panels)
     unevenness = float(np.clip(np.median(np.abs(panels / usual - 1)), 0.01, _UNEVENNESS))
-    return _best_chains(places, doubts, score, np.array([usual]), unevenness)[0]
+    return _best_chains(places, doubts, score, np.array([usual]), unevenness)[0][:2]
 
 
 def _best_chains(
     places: Floats, doubts: Floats, score: Floats, periods: Floats, unevenness: float
-) -> list[tuple[Ints, Ints]]:
-    """The best series at each period, by dynamic programming over its last member."""
+) -> list[tuple[Ints, Ints, float]]:
+    """The best series at each period, and its worth, by dynamic programming over its last member."""
     total = np.tile(score - _ENTRY_COST, (len(periods), 1)).astype(float)
     previous = np.full(total.shape, -1)
     each, period = np.arange(len(periods)), periods[:, None]
@@ -137,15 +148,22 @@ def _best_chains(
             members.append(links[members[-1]])
         chain = np.array(members[::-1])
         panels = np.maximum(np.rint(np.diff(places[chain]) / step), 1).astype(int)
-        chains.append((chain, np.append(0, np.cumsum(panels))))
+        chains.append((chain, np.append(0, np.cumsum(panels)), float(totals.max())))
     return chains
 
 
-def _contrast(places: Floats, score: Floats, chain: Ints, numbers: Ints) -> float:
-    """How much more the series shows, per post that the row should have, than its best rival per panel."""
-    period = np.ptp(places[chain]) / numbers[-1]
-    panel = np.floor((places - places[chain[0]]) / period).astype(int)
-    rivals = np.zeros(np.ptp(panel) + 1)
-    np.maximum.at(rivals, np.delete(panel - panel.min(), chain), np.delete(score, chain) ** 2)
-    expected = max(numbers[-1] + 1, np.ptp(places) // period)
-    return float(((score[chain] ** 2).sum() - rivals.sum()) / expected * (1 - 1 / len(chain)))
+def _stoutest(chain: Ints, numbers: Ints, score: Floats) -> tuple[Ints, Ints]:
+    """Keep every n-th member, where those far outshine the rest, which are then trunks or stakes."""
+    best, contrast = (chain, numbers), _STOUTER
+    for step in range(2, 13):
+        for first in range(step):
+            member = numbers % step == first
+            if member.sum() >= 3 and (~member).sum() >= 4:
+                # Groups that mix the two kinds score nothing by this.
+                ratio = np.quantile(score[member], 0.25) / np.quantile(score[~member], 0.9)
+                if ratio > contrast:
+                    best, contrast = (
+                        (chain[member], (numbers[member] - numbers[member][0]) // step),
+                        ratio,
+                    )
+    return best

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import solve_banded
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, median_filter
 
 from cropload.core.columns import Bools, Floats, Ints
 from cropload.core.footage import PositionLog
 
-_GAUGE_VIEWS = 12
+_GAUGE_VIEWS = 20
+_GAUGE_TRUST = 0.7
 _DRIFT = 0.03  # of each step between views
 _LONGEST_SILENCE_S = 15.0
 
@@ -78,11 +79,10 @@ def steady_ruler(x: Floats, gauge: Floats, guessed: Bools) -> Ruler:
     """
     if len(x) < 3:
         return Ruler(x, x, 1.0, guessed)
-    changes = np.diff(gauge)
-    level = np.append(0, np.cumsum(changes - gaussian_filter1d(changes, _GAUGE_VIEWS)))
-    level -= gaussian_filter1d(level, _GAUGE_VIEWS)
-    factors = np.exp((level[1:] + level[:-1]) / 2)
-    return Ruler(x, x[0] + np.append(0, np.cumsum(np.diff(x) * factors / factors.mean())), 1.0, guessed)
+    level = gauge - np.median(np.diff(gauge)) * np.arange(len(x))
+    level -= gaussian_filter1d(median_filter(level, 2 * _GAUGE_VIEWS + 1), _GAUGE_VIEWS / 4)
+    factors = np.exp(_GAUGE_TRUST * (level[1:] + level[:-1]) / 2)
+    return Ruler(x, x[0] + np.append(0, np.cumsum(np.diff(x) * factors)), 1.0, guessed)
 
 
 def logged_places(log: PositionLog, time_s: Floats) -> tuple[Ints, Floats]:
