@@ -63,7 +63,7 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
     view_of = np.zeros(len(film.x), np.int32)
     view_of[frames] = np.arange(len(views))
     fruit = film.sightings[film.sightings["nearness"] > FAR_ROW]
-    view, offset = view_of[fruit["frame"]], sign * (fruit["xy"][:, 0] - width / 2) / fruit["nearness"]
+    view, offset = view_of[fruit["middle"]["frame"]], sign * fruit["middle"]["x"] / fruit["nearness"]
     if settings.overlap == "strips":
         kept = best_strips(x, view, x[view] + offset)
         fruit, view, offset = fruit[kept], view[kept], offset[kept]
@@ -103,8 +103,8 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
             frame=fruit["frame"],
             x_px=fruit["xy"][:, 0],
             y_px=fruit["xy"][:, 1],
-            diameter_px=fruit["diameter"],
-            diameter_mm=fruit["diameter"] * size * (1000 * metres),
+            diameter_px=fruit["middle"]["diameter"],
+            diameter_mm=fruit["middle"]["diameter"] * size * (1000 * metres),
             score=fruit["score"],
             bunch=bunch,
             plant=plant_of(along, edges),

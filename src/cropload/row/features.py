@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from cropload.core.columns import Bools, Columns, Floats, Ints, Pixels, column
+from cropload.core.columns import Columns, Floats, Ints, Pixels, column
 from cropload.core.footage import Shot
 
 # At 240 x 135 a patch holds whole leaves, which look the same after a long step, and through blur.
@@ -19,7 +19,6 @@ _MIN_LIKENESS = 0.45
 _RISE_COST = 0.0003  # of likeness, per squared pixel up or down
 _NEIGHBOURHOOD_PX = 30
 _AGREEING_NEIGHBOURS = 3
-_FIRM_SHARE = 0.2  # among many neighbours, a few agree by chance
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +37,12 @@ class Features:
 @dataclass(frozen=True, eq=False)
 class Matches(Columns):
     """The N corners that two frames share: their index in each, their (N, 2) place in the first, from
-    its centre, and their (N, 2) shift to the second. Lengths are in pixels of the frame. A match is
-    `firm` if a good share of its neighbours bear it out."""
+    its centre, and their (N, 2) shift to the second. Lengths are in pixels of the frame."""
 
     first: Ints = column(dtype=np.intp)
     second: Ints = column(dtype=np.intp)
     xy: Floats = column(2, dtype=np.float64)
     shift: Floats = column(2, dtype=np.float64)
-    firm: Bools = column(dtype=bool)
 
 
 def brightness(shot: Shot) -> Pixels:
@@ -92,9 +89,7 @@ def match_features(first: Features, second: Features) -> Matches:
     i, j = mutual_best(likeness(first.patches, second.patches, *rows), _MIN_LIKENESS)
     start, end = first.corners[i], second.corners[j]
     slack = 2.5 + np.abs(end - start) * (0.05, 0)
-    near, alike = count_neighbours(start, end - start, _NEIGHBOURHOOD_PX, slack)
-    agreed = alike >= _AGREEING_NEIGHBOURS
-    firm = (alike > _FIRM_SHARE * near)[agreed]
+    agreed = count_agreeing(start, end - start, _NEIGHBOURHOOD_PX, slack) >= _AGREEING_NEIGHBOURS
     i, j, start, end = i[agreed], j[agreed], start[agreed], end[agreed]
     if len(i):
         refined, found, _ = cv2.calcOpticalFlowPyrLK(
@@ -109,7 +104,7 @@ def match_features(first: Features, second: Features) -> Matches:
         )
         end = np.where((found > 0) & (np.abs(refined - end) < 1.5), refined, end)
     centre = (np.array(first.image.shape[::-1]) - 1) / 2
-    return Matches(i, j, (start - centre) * first.pixel, (end - start) * first.pixel, firm)
+    return Matches(i, j, (start - centre) * first.pixel, (end - start) * first.pixel)
 
 
 def likeness(first: Floats, second: Floats, first_at: Floats, second_at: Floats) -> Floats:
@@ -134,12 +129,12 @@ def mutual_best(scores: Floats, least: float) -> tuple[Ints, Ints]:
     return rows[mutual], best[mutual]
 
 
-def count_neighbours(xy: Floats, shift: Floats, reach: float, slack: Floats) -> tuple[Ints, Ints]:
-    """For N points: how many others lie within `reach`, and how many of those shift alike, within `slack`."""
+def count_agreeing(xy: Floats, shift: Floats, reach: float, slack: Floats) -> Ints:
+    """For each of N points, how many others within `reach` shift as it does, to within `slack`."""
     places, shifts, slacks = (np.array(part.T, np.float32, order="C") for part in (xy, shift, slack))
-    near, alike = (
-        (np.abs(values[0, :, None] - values[0]) < limit[0])
-        & (np.abs(values[1, :, None] - values[1]) < limit[1])
-        for values, limit in ((places, (reach, reach)), (shifts, slacks[..., None]))
-    )
-    return near.sum(axis=1, dtype=np.int16) - 1, (near & alike).sum(axis=1, dtype=np.int16) - 1
+    agree = np.ones((len(xy), len(xy)), bool)
+    for axis in (0, 1):
+        agree &= np.abs(places[axis, :, None] - places[axis]) < reach
+        agree &= np.abs(shifts[axis, :, None] - shifts[axis]) < slacks[axis, ..., None]
+    others: Ints = agree.sum(axis=1, dtype=np.int16) - 1
+    return others

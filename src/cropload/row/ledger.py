@@ -1,5 +1,6 @@
 """The fruit that is still in sight, followed from view to view until it has passed."""
 
+from collections import Counter, deque
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,169 +8,195 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from cropload.core.columns import Floats, Ints, Pixels
+from cropload.core.columns import Bools, Floats, Ints, Pixels
 from cropload.core.types import Detections
-from cropload.row.features import cut_patches, shrink
 from cropload.row.fitting import weighted_median
+from cropload.row.looks import PATCH, Picture, hues
 from cropload.row.motion import Pose
-from cropload.row.pairing import NEIGHBOURHOOD, Spots, nearby_median, pair_fruit
+from cropload.row.pairing import NEIGHBOURHOOD, Pairing, Spots, nearby_median, pair_fruit
 from cropload.row.views import View
 
+_MIDDLE = np.dtype([("frame", "i4"), ("x", "f4"), ("diameter", "f4")])
 SIGHTING = np.dtype(
     [
-        ("frame", "i4"),
+        ("frame", "i4"),  # the first view that showed the fruit, with its pixel and score there
         ("xy", "f4", 2),
-        ("diameter", "f4"),
         ("score", "f4"),
+        ("middle", _MIDDLE),  # the view that showed it nearest its middle, and how far from that
         ("nearness", "f4"),
-        ("bunch", "i4"),
+        ("bunch", "i4"),  # numbered through the whole row
     ]
 )
-"""One fruit as one view shows it. `bunch` numbers run through the whole row."""
 Sightings = NDArray[Any]
 
 FAR_ROW = 0.45  # the next row is more than twice as far as this one
 _SIZE_MEMORY = 0.8
-_PATCH = 13
-_FRUIT_IN_PATCH_PX = 5.0
 _LONGEST_HIDDEN = 4  # views
 _FOLLOWED = np.dtype(
     [
-        ("best", SIGHTING),  # the sighting nearest the middle of a frame
-        ("xy", "f8", 2),  # in the latest view, from its centre, whether seen there or not
+        ("sighting", SIGHTING),
+        ("xy", "f8", 2),  # this and the next four are a fruit's `Spots`
         ("size", "f8"),
         ("hue", "f4", 2),
-        ("patch", "f4", _PATCH**2),
+        ("patch", "f4", PATCH**2),
         ("lag", "f8", 2),
-        ("depth", "f8", 2),  # the sum of its pairs' nearness times their probability, and of that alone
+        ("depth", "f8", 2),  # the sums over its pairs of nearness times probability, and of probability
         ("guess", "f8"),  # the nearness of its neighbours
-        ("hidden", "i4"),
+        ("found", "i4"),  # in how many views
+        ("overlooked", "i4"),  # views that showed it unchanged, in which it was not found
+        ("hidden", "i4"),  # views since it was last found
         ("counted", "?"),  # by the ledger of the other direction
     ]
 )
 
 
 class Ledger:
-    """Follows fruit through views that go one way along the row. Bunches are numbered from `numbers`."""
+    """Follows fruit through views that go one way along the row. Bunches take their `numbers`."""
 
     def __init__(self, numbers: Iterator[int]) -> None:
         self._numbers = numbers
         self._followed = np.empty(0, _FOLLOWED)
-        self._pose: Pose | None = None
+        self._pictures: deque[Picture] = deque(maxlen=2)
         self._size = 0.0  # of the row's own fruit, in pixels
         self._sized = 0.0  # how many recent fruit that rests on
+        self._doubt = 0.0  # the part of a fruit that is still to be left out
 
     def add(
         self, view: View, rgb: Pixels, fruit: Detections, counted: bool = False
     ) -> tuple[Sightings, Sightings]:
-        """Take the next view. Return all that it shows, and the best sighting of each fruit now passed."""
+        """Take the next view. Return all that it shows, and the fruit that has now passed."""
         width = view.grey.shape[1]
-        new = self._describe(view, rgb, fruit)
+        if len(fruit):
+            self._learn_size(_typical_size(fruit, width), 1)
+        picture = Picture(view, self._size or width / 50)
+        old, new = self._followed, self._describe(view, picture, rgb, fruit)
         new["counted"] = counted
-        old, before = self._followed, self._pose or view.pose
-        travel, roll = before.x - view.pose.x, view.pose.roll - before.roll
-        shift = np.column_stack(
-            [np.full(len(old), travel), before.y - view.pose.y + roll * (old["xy"][:, 0] + travel / 2)]
-        )
-        turn = roll * old["xy"][:, 1]
-        old["xy"][:, 0] -= turn
+        before = self._pictures[-1].pose if self._pictures else view.pose
+        travel = before.x - view.pose.x
+        shift = _moved(old["xy"], 1, before, view.pose) - old["xy"]
+        old["xy"][:, 0] += shift[:, 0] - travel  # the roll's part, which is the same at every depth
+        shift[:, 0] = travel
         pairing = pair_fruit(_spots(old), _spots(new), shift, width, self._size)
-        i, j = pairing.old, pairing.new
 
-        old["depth"][i] += np.column_stack([pairing.likely * pairing.nearness, pairing.likely])
-        sure, reach = pairing.likely > 0.5, NEIGHBOURHOOD * self._size
-        new["guess"] = nearby_median(new["xy"][j[sure]], pairing.nearness[sure], new["xy"], reach)
-        beside = nearby_median(old["xy"][i[sure]], pairing.nearness[sure], old["xy"], reach)
-        old["guess"] = np.where(np.isnan(old["guess"]), beside, old["guess"])
-        if (sized := sure & (pairing.nearness > 0.15)).sum() >= 5:  # fruit of any row tells the size
-            self._learn_size(
-                float(np.median(new["size"][j[sized]] / pairing.nearness[sized])), sized.sum()
-            )
-        new["best"]["bunch"] = self._number_bunches(fruit.bunch, j, old["best"]["bunch"][i])
-        shown = new["best"].copy()
-        for name in ("depth", "counted"):
-            new[name][j] = old[name][i]
+        usual = self._learn_depths(old, new, pairing)
+        earlier = old["sighting"]["bunch"][pairing.old]
+        new["sighting"]["bunch"] = self._number_bunches(fruit.bunch, pairing.new, earlier)
+        shown = new["sighting"].copy()
+        _carry_over(old, new, pairing)
         shown["nearness"] = self._nearness(new)
-        new["best"][j] = old["best"][i]
+        fresh = np.flatnonzero(new["found"] == 1)
+        for past in self._pictures:
+            there = _moved(new["xy"][fresh], _measured(new, usual)[fresh], view.pose, past.pose)
+            new["overlooked"][fresh] += past.shows(new["patch"][fresh], there)
 
         old["xy"] += np.column_stack([shift[:, 0], pairing.rise])
         old["lag"] += travel * np.column_stack([np.ones(len(old)), pairing.slope])
-        missing = np.delete(old, i)
+        missing = np.delete(old, pairing.old)
+        here = missing["xy"] + missing["lag"] * (_measured(missing, usual)[:, None] - 1)
+        missing["overlooked"] += picture.shows(missing["patch"], here)
         missing["hidden"] += 1
-        expected = missing["xy"][:, 0] + missing["lag"][:, 0] * (self._nearness(missing) - 1)
-        outside = expected * np.sign(travel) > width / 2
-        passed = outside | (missing["hidden"] > _LONGEST_HIDDEN)
-        self._followed, self._pose = np.concatenate([new, missing[~passed]]), view.pose
-        return shown, self._settle(missing[passed])
+        x = missing["xy"][:, 0] + missing["lag"][:, 0] * (self._nearness(missing) - 1)
+        passed = (x * np.sign(travel) > 0.55 * width) | (missing["hidden"] > _LONGEST_HIDDEN)
+        self._followed = np.concatenate([new, missing[~passed]])
+        self._pictures.append(picture)
+        settled, self._doubt = self._settle(missing[passed])
+        return shown, settled
 
     def close(self) -> Sightings:
-        """The best sighting of each fruit that is still followed."""
-        return self._settle(self._followed)
+        """The fruit that is still followed."""
+        return self._settle(self._followed)[0]
+
+    def _settle(self, fruit: Sightings) -> tuple[Sightings, float]:
+        """The fruit to count, and the doubt left over.
+
+        Asking a detector again about the same picture must not raise the count. So a fruit found in one
+        of three equal views is worth a third, and of such fruit the weakest are left out.
+        """
+        fruit = fruit[~fruit["counted"]]
+        sightings = fruit["sighting"].copy()
+        sightings["nearness"] = self._nearness(fruit)
+        doubts = fruit["overlooked"] / (fruit["found"] + fruit["overlooked"])
+        doubt = self._doubt + float(doubts.sum())
+        weakest = np.lexsort((sightings["score"], -doubts))[: min(int(doubt), np.count_nonzero(doubts))]
+        return np.delete(sightings, weakest), doubt - len(weakest)
+
+    def _describe(self, view: View, picture: Picture, rgb: Pixels, fruit: Detections) -> Sightings:
+        rows, diameter = np.zeros(len(fruit), _FOLLOWED), fruit.diameter_px
+        half = np.array(view.grey.shape[::-1]) / 2
+        # The outline's centre stays put when a leaf covers more or less of the fruit.
+        rows["xy"] = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy) - half
+        rows["size"], rows["found"] = np.where(diameter > 0, diameter, self._size), 1
+        rows["patch"], rows["hue"] = picture.patches(rows["xy"]), hues(rgb, fruit.xy, self._size)
+        first, middle = rows["sighting"], rows["sighting"]["middle"]
+        first["frame"], first["xy"], first["score"] = view.frame, fruit.xy, fruit.score
+        middle["frame"], middle["x"], middle["diameter"] = view.frame, rows["xy"][:, 0], diameter
+        return rows
+
+    def _learn_depths(self, old: Sightings, new: Sightings, pairing: Pairing) -> float:
+        """Give the pairs' nearness to their fruit and its neighbours. Return the usual one."""
+        old["depth"][pairing.old] += np.column_stack([pairing.likely * pairing.nearness, pairing.likely])
+        sure = (pairing.likely > 0.5) & (pairing.nearness > 0.15)
+        i, j, nearness = pairing.old[sure], pairing.new[sure], pairing.nearness[sure]
+        reach = NEIGHBOURHOOD * self._size
+        new["guess"] = nearby_median(new["xy"][j], nearness, new["xy"], reach)
+        unknown = np.isnan(old["guess"])
+        old["guess"][unknown] = nearby_median(old["xy"][i], nearness, old["xy"][unknown], reach)
+        if len(j) < 5:
+            return 1.0
+        self._learn_size(float(np.median(new["size"][j] / nearness)), len(j))  # from whichever row
+        return float(np.median(nearness))
 
     def _learn_size(self, size: float, fruit: float) -> None:
         """Update the running mean with a size that is worth as much as that many paired fruit."""
         self._sized = _SIZE_MEMORY * self._sized + fruit
         self._size += fruit / self._sized * (size - self._size)
 
-    def _settle(self, fruit: Sightings) -> Sightings:
-        best = fruit["best"].copy()
-        best["nearness"] = self._nearness(fruit)
-        return best[~fruit["counted"]]
-
     def _nearness(self, fruit: Sightings) -> Floats:
-        """By its own shift; else by its neighbours', unless it is much smaller; else by its size."""
+        """As measured, or else by size. Fruit small enough for the far row needs a sure pair."""
         by_size = fruit["size"] / (self._size or 1)
-        small = by_size < FAR_ROW + 0.1
-        guess = np.where(np.isnan(fruit["guess"]) | small, by_size, fruit["guess"])
-        own = _own_nearness(fruit)
-        return np.where(np.isnan(own) | (small & (fruit["depth"][:, 1] < 0.9)), guess, own)
-
-    def _describe(self, view: View, rgb: Pixels, fruit: Detections) -> Sightings:
-        rows = np.zeros(len(fruit), _FOLLOWED)
-        if not len(fruit):
-            return rows
-        diameter, size = fruit.diameter_px, np.array(view.grey.shape[::-1])
-        self._learn_size(_typical_size(fruit, size[0]), 1)
-        # The outline's centre stays put when a leaf covers more or less of the fruit.
-        xy = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy)
-        small = shrink(view.grey, _FRUIT_IN_PATCH_PX / self._size)
-        rows["patch"] = cut_patches(small, xy * (small.shape[::-1] / size) - 0.5, _PATCH)
-        rows["xy"], rows["size"] = xy - size / 2, np.where(diameter > 0, diameter, self._size)
-        spots = fruit.xy[:, None] + self._size / 7 * (np.argwhere(np.ones((3, 3))) - 1)
-        x, y = spots.astype(int).clip(0, size - 1).T
-        colour = np.log(rgb[y, x].mean(axis=0) + 8)
-        rows["hue"] = (colour[:, ::2] - colour[:, 1:2]) / 2
-        best = rows["best"]
-        best["frame"], best["xy"], best["diameter"], best["score"] = (
-            view.frame,
-            fruit.xy,
-            diameter,
-            fruit.score,
-        )
-        return rows
+        doubtful: Bools = (by_size < FAR_ROW + 0.1) & (fruit["depth"][:, 1] < 0.9)
+        return np.where(doubtful, by_size, _measured(fruit, by_size))
 
     def _number_bunches(self, bunch: Ints, paired: Ints, earlier: Ints) -> Ints:
         """Give each of a view's bunches the number that most of its paired fruit had, or a new one."""
-        links = np.column_stack([bunch[paired], earlier])
-        links, votes = np.unique(links[(links >= 0).all(axis=1)], axis=0, return_counts=True)
         numbers = {-1: -1}
-        for here, before in links[np.argsort(-votes)].tolist():
+        for (here, before), _ in Counter(
+            zip(bunch[paired].tolist(), earlier.tolist(), strict=True)
+        ).most_common():
             if before not in numbers.values():
                 numbers.setdefault(here, before)
         present, index = np.unique(bunch, return_inverse=True)
-        row_wide = [
-            numbers[here] if here in numbers else next(self._numbers) for here in present.tolist()
-        ]
+        row_wide = [numbers[n] if n in numbers else next(self._numbers) for n in present.tolist()]
         return np.array(row_wide, np.int32)[index]
 
 
+def _carry_over(old: Sightings, new: Sightings, pairing: Pairing) -> None:
+    """Give each paired new fruit the history of the old one."""
+    i, j = pairing.old, pairing.new
+    for name in ("depth", "counted", "overlooked"):
+        new[name][j] = old[name][i]
+    new["found"][j] += old["found"][i]
+    history, middle = old["sighting"][i], new["sighting"]["middle"][j]
+    nearer = np.abs(middle["x"]) < np.abs(history["middle"]["x"])
+    history["middle"][nearer] = middle[nearer]
+    new["sighting"][j] = history
+
+
+def _moved(xy: Floats, nearness: Floats | float, start: Pose, end: Pose) -> Floats:
+    """Where points at (N, 2) places of one view lie in another, by the camera's track."""
+    (x, y), roll, travel = xy.T, end.roll - start.roll, nearness * (start.x - end.x)
+    return np.column_stack([x + travel - roll * y, y + start.y - end.y + roll * (x + travel / 2)])
+
+
 def _spots(fruit: Sightings) -> Spots:
-    columns = (np.ascontiguousarray(fruit[name]) for name in ("xy", "size", "hue", "patch", "lag"))
-    return Spots(*columns, _own_nearness(fruit))
+    xy, size, hue, patch, lag = (
+        np.ascontiguousarray(fruit[n]) for n in ("xy", "size", "hue", "patch", "lag")
+    )
+    return Spots(xy, size, hue, patch, lag, _own_nearness(fruit))
 
 
 def _typical_size(fruit: Detections, width: int) -> float:
-    """The diameter of the nearer fruit; for a detector that gives only dots, the gap between close ones."""
+    """The diameter of the nearer fruit; for a detector of dots, the gap between close ones."""
     sizes = fruit.diameter_px[fruit.diameter_px > 0]
     if len(sizes):
         return weighted_median(sizes, sizes**2)
@@ -180,3 +207,9 @@ def _typical_size(fruit: Detections, width: int) -> float:
 def _own_nearness(fruit: Sightings) -> Floats:
     total, weight = fruit["depth"].T
     return np.divide(total, weight, out=np.full(len(fruit), np.nan), where=weight > 0.5)
+
+
+def _measured(fruit: Sightings, fallback: Floats | float) -> Floats:
+    """Each fruit's own nearness, or else its neighbours', or else the fallback."""
+    own = _own_nearness(fruit)
+    return np.where(np.isnan(own), np.where(np.isnan(fruit["guess"]), fallback, fruit["guess"]), own)

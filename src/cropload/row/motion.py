@@ -22,11 +22,13 @@ _MIN_MATCHES = 12
 _MIN_LAYER = 4
 _SAME_LAYER = 1.5
 _USUAL_KEPT = 0.8
-_FIRM_EVIDENCE = 3  # corners in the row
+_FIRM_EVIDENCE = 5  # corners in the row
+_FIRM_TRUST = 6
 _MEMORY_STEPS = 60
 _NEARER_WEIGHT = 8
 _SPEED_MEMORY_S = 0.4
 _KEYS_KEPT = 40
+_BAND = 0.06  # frame widths
 _NOISE = 0.003  # frame widths
 
 
@@ -108,7 +110,7 @@ class Tracker:
         if stray is fresh or len(matches) < _MIN_MATCHES:
             self._stray = fresh
             return None
-        shift = _near_layer(matches)
+        shift = _near_layer(matches, self._width)
         if abs(shift) < KEY_STEP * self._width:
             return None
         pose, time_s = self._last
@@ -124,24 +126,32 @@ class Tracker:
         shifts, nearness = matches.shift[:, 0], key.nearness[matches.first]
         last, last_s = self._last
         elapsed = fresh.time_s - last_s
-        shift, evidence = _carried_shift(matches, nearness, key.pose.x - last.x - self.speed * elapsed)
+        nearest, expected = _near_layer(matches, self._width), key.pose.x - last.x - self.speed * elapsed
+        shift, evidence = _carried_shift(shifts, nearness, expected, nearest)
         rise, zoom = self._rise_and_zoom(matches, shift)
-        gauge = -zoom
-        is_step = abs(shift) >= KEY_STEP * self._width
+        gauge, arrears = -zoom, 0.0
+        # Until the row is known, a short shift may be the far row's, and the near one's already long.
+        is_step = abs(shift) >= KEY_STEP * self._width * (1 if self._trust >= _FIRM_TRUST else 0.35)
         if is_step:
-            layer = self._row_layer(shifts / shift, _near_layer(matches) / shift)
+            layer = self._row_layer(shifts / shift, nearest / shift)
             shift, nearness = shift * layer, shifts / (shift * layer)
             same_layer = 1 / _SAME_LAYER < layer < _SAME_LAYER
             gauge = (gauge - math.log(layer)) * evidence / (evidence + _FIRM_EVIDENCE) * same_layer
+            self.speed *= 1 if same_layer else layer
+            if layer > _SAME_LAYER and abs(key.pose.x) < self._width:
+                # The film began on the headland, where only far things showed how far the camera went.
+                arrears = np.clip(
+                    key.pose.x * (layer - 1), *np.array([-1, 1]) * _LONGEST_STEP * self._width
+                )
         at = key.pose
-        pose = Pose(at.x - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
+        pose = Pose(at.x + arrears - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
         # Wind and changing light wear a key out, even while the camera stands.
         if is_step or len(matches) < 0.08 * len(key.nearness) or key is not self._keys[-1]:
             fresh.nearness[matches.second] = nearness
             self._keys.append(replace(fresh, pose=pose))
         if elapsed > 0:
             weight = 1 - math.exp(-elapsed / _SPEED_MEMORY_S) if self.speed else 1
-            self.speed += weight * ((pose.x - last.x) / elapsed - self.speed)
+            self.speed += weight * ((pose.x - arrears - last.x) / elapsed - self.speed)
         self._last, self._stray = (pose, fresh.time_s), None
         return pose
 
@@ -165,18 +175,23 @@ class Tracker:
         else:
             self._trust -= _NEARER_WEIGHT if nearest > self._usual else 1
         if self._trust <= 0 and nearest > 0.1:
-            self._trust, self._usual = 0, nearest
+            self._trust, self._usual = _FIRM_TRUST - 1 if nearest > _SAME_LAYER else 0, nearest
         layer = _layer_at(nearness, self._usual, _MIN_LAYER) or 1.0
         self._usual = (self._usual / layer) ** _USUAL_KEPT
         return layer
 
 
-def _near_layer(matches: Matches) -> float:
+def _near_layer(matches: Matches, width: int) -> float:
     """The shift of the nearest sizeable layer, though farther ones may have many more corners."""
-    shifts = matches.shift[matches.firm if matches.firm.sum() >= _MIN_MATCHES else slice(None), 0]
-    size = np.minimum(np.abs(shifts), np.sort(np.abs(shifts))[-_MIN_LAYER - 1]) + 1e-9
+    shifts, y = matches.shift[:, 0], matches.xy[:, 1]
+    size = np.abs(shifts) + 1e-9
     layer = (3 * np.log(size.max() / size)).astype(int)
-    weights = size**2 / np.sqrt(np.bincount(layer)[layer])
+    band = ((y - y.min()) / (_BAND * width)).astype(int)
+    bands = np.zeros((layer.max() + 1, band.max() + 1), bool)
+    bands[layer, band] = True
+    # A canopy is tall. False matches lie along a wire or a skyline, which looks the same all the way.
+    sizeable = (bands.sum(axis=1) >= 3) & (np.bincount(layer) > _MIN_LAYER)
+    weights = size**2 / np.sqrt(np.bincount(layer)[layer]) * sizeable[layer] + 1e-9
     return _layer_at(shifts, weighted_median(shifts, weights), 0) or 0.0
 
 
@@ -191,13 +206,15 @@ def _layer_at(shifts: Floats, guess: float, least: float) -> float | None:
     return guess
 
 
-def _carried_shift(matches: Matches, nearness: Floats, expected: float) -> tuple[float, float]:
+def _carried_shift(
+    shifts: Floats, nearness: Floats, expected: float, nearest: float
+) -> tuple[float, float]:
     """The row's shift, from N corners' shifts and nearness (or NaN), and how many corners that is worth.
 
     Without enough corners of known nearness it is the near layer's, unless that is much slower than
     `expected`, and so lies behind the row.
     """
-    shifts, known = matches.shift[:, 0], nearness > 0.1
+    known = (nearness > 0.1) & (nearness < 2)
     shift, evidence = expected, 0.0
     if known.sum() >= 4:
         moved, near = shifts[known], nearness[known]
@@ -208,7 +225,6 @@ def _carried_shift(matches: Matches, nearness: Floats, expected: float) -> tuple
         shift, evidence = float(moved @ near / (near @ near)), float((near > 1 / _SAME_LAYER).sum())
     if evidence < _FIRM_EVIDENCE:
         shift = (shift + 2 * expected) / 3  # far corners alone make much of every turn of the camera
-        layer = _near_layer(matches)
-        if abs(layer) > 0.6 * abs(shift) or (known.sum() < 4 and len(shifts) > 100):
-            return layer, 0.0
+        if abs(nearest) > 0.6 * abs(shift) or (known.sum() < 4 and len(shifts) > 100):
+            return nearest, 0.0
     return shift, evidence

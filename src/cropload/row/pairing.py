@@ -11,7 +11,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from cropload.core.columns import Floats, Ints
-from cropload.row.features import count_neighbours, likeness, mutual_best
+from cropload.row.features import count_agreeing, likeness, mutual_best
 from cropload.row.fitting import robust_fit
 
 NEIGHBOURHOOD = 4.0  # fruit diameters, as are the next three
@@ -91,7 +91,7 @@ def pair_fruit(old: Spots, new: Spots, shift: Floats, width: int, size: float) -
     alike = likeness(old.patch, new.patch, (old.xy + shift) / spread, new.xy / spread)
     i, j = mutual_best(alike, 0.4)
     slack = size * np.array([0.6, 0.3])
-    _, agreeing = count_neighbours(old.xy[i], new.xy[j] - old.xy[i], NEIGHBOURHOOD * size, slack)
+    agreeing = count_agreeing(old.xy[i], new.xy[j] - old.xy[i], NEIGHBOURHOOD * size, slack)
     sure = (agreeing >= 2) | (alike[i, j] > _SURE_LIKENESS)
     judge = _Judge(old, new, shift, alike, width, size)
     judge.learn(i[sure], j[sure])

@@ -7,7 +7,7 @@ import numpy as np
 from cropload.core.columns import Floats, Ints
 from cropload.core.footage import PositionLog
 from cropload.row.plants import stated_length_m
-from cropload.row.posts import Uprights, find_chain
+from cropload.row.posts import Expected, Uprights, find_chain
 from cropload.row.ruler import Ruler, logged_places
 from cropload.row.settings import RowSettings
 
@@ -70,7 +70,10 @@ def place_row(
 
     spacing, length = settings.post_spacing_m, stated_length_m(settings)
     doubts = np.append(0, np.cumsum(ruler.guessed * np.diff(ruler.at) * (0 if logged else _GUESS_ERROR)))
-    posts, numbers = _find_posts(ruler, doubts, uprights, width, spacing, bool(source))
+    # The camera goes about a frame's width farther than a row that it films from end to end.
+    pixel_m = ruler.unit if source else (length or 0) / max(np.ptp(ruler.x) - width / 2, width)
+    expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
+    posts, numbers = _find_posts(ruler, doubts, uprights, width, expected)
     offsets = posts.x / posts.nearness
     by_posts = bool(spacing and len(posts))
     if spacing and by_posts:
@@ -124,14 +127,14 @@ def _follow_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) ->
 
 
 def _find_posts(
-    ruler: Ruler, doubts: Floats, uprights: Uprights, width: int, spacing_m: float | None, scaled: bool
+    ruler: Ruler, doubts: Floats, uprights: Uprights, width: int, expected: Expected
 ) -> tuple[Uprights, Ints]:
     """The uprights that are posts, in order, and their numbers from 0."""
     places = ruler.place(uprights.view, uprights.x / uprights.nearness) / ruler.unit
     order = np.argsort(places)
-    uprights, period = uprights[order], spacing_m / ruler.unit if spacing_m and scaled else None
+    uprights = uprights[order]
     chain, numbers = find_chain(
-        places[order], doubts[uprights.view] / ruler.unit, uprights, width, spacing_m, period
+        places[order], doubts[uprights.view] / ruler.unit, uprights, width, expected
     )
     return uprights[chain], numbers
 

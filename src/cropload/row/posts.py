@@ -1,4 +1,4 @@
-"""From the bars seen in single views to the row's posts: placed by triangulation, known by their spacing."""
+"""From the bars of single views to the posts: placed by triangulation, known by their spacing."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _PERIODS = np.geomspace(0.7, 30, 96)  # frame widths
 _SCALE_DOUBT = 1.25
 _POST_WIDTH_M = (0.025, 0.2)
 _FAINTEST_POSTS = 0.045
-_STOUTER = 1.15
+_STOUTER = 1.1
 # In the search for a chain, the clearest posts score 1.
 _ENTRY_COST = 0.25
 _LEAST_WORTH = 0.8
@@ -36,6 +36,18 @@ class Uprights(Columns):
     nearness: Floats = column(dtype=np.float64)
     width: Floats = column()
     score: Floats = column()
+
+
+@dataclass(frozen=True)
+class Expected:
+    """What is known of the posts' spacing: in metres, and as a `period` in pixels.
+
+    The period `is_sure` if it comes from a scale, and not merely from the row's stated length.
+    """
+
+    spacing_m: float | None = None
+    period: float | None = None
+    is_sure: bool = False
 
 
 def triangulate(cameras: Floats, bars: Sequence[Bars], width: int) -> Uprights:
@@ -69,12 +81,7 @@ def triangulate(cameras: Floats, bars: Sequence[Bars], width: int) -> Uprights:
 
 
 def find_chain(
-    places: Floats,
-    doubts: Floats,
-    uprights: Uprights,
-    width: int,
-    spacing_m: float | None,
-    period: float | None,
+    places: Floats, doubts: Floats, uprights: Uprights, width: int, expected: Expected
 ) -> tuple[Ints, Ints]:
     """The indices of the uprights that are posts, and each post's number, which skips missed ones.
 
@@ -83,43 +90,51 @@ def find_chain(
     Args:
         places: (N,) rising places along the row, in pixels.
         doubts: (N,) running total of the length that was guessed over lost stretches.
-        period: the posts' spacing in pixels, if another source of scale gives it roughly.
     """
-    none = np.empty(0, int), np.empty(0, int)
-    if len(places) < 2:
-        return none
-    clearest = uprights[np.argsort(-uprights.score)[: max(3, round(np.ptp(places) / (8 * width)))]]
-    level = float(np.sort(clearest.score)[len(clearest) // 2 - 1 : len(clearest) // 2 + 1].mean())
-    if level < _FAINTEST_POSTS:
-        return none
-    # A row's posts are of one kind, and stand in one line.
-    unlike = (np.log(uprights.width / np.median(clearest.width)) / 0.7) ** 2
-    unlike += (np.log(uprights.nearness / np.median(clearest.nearness)) / 0.35) ** 2
-    score = np.minimum(uprights.score / level * np.exp(-unlike / 2), 1.5)
-    periods = period * np.geomspace(1 / _SCALE_DOUBT, _SCALE_DOUBT, 13) if period else _PERIODS * width
-    best, best_worth = none, _LEAST_WORTH
+    best, best_worth = (np.empty(0, int), np.empty(0, int)), _LEAST_WORTH
+    score = _post_scores(uprights, round(np.ptp(places) / (8 * width))) if len(places) > 1 else None
+    if score is None:
+        return best
+    periods = _PERIODS * width
+    if expected.period and expected.is_sure:
+        periods = expected.period * np.geomspace(1 / _SCALE_DOUBT, _SCALE_DOUBT, 13)
     for chain, numbers, worth in _best_chains(places, doubts, score, periods, _UNEVENNESS):
         if len(chain) < 2:
             continue
-        panel = np.ptp(places[chain]) / numbers[-1]
-        worth -= _MISS_COST * (
-            (places[chain[0]] - places[0]) // panel + (places[-1] - places[chain[-1]]) // panel
-        )
-        if not period:
+        first, last = places[chain[[0, -1]]]
+        panel = (last - first) / numbers[-1]
+        worth -= _MISS_COST * ((first - places[0]) // panel + (places[-1] - last) // panel)
+        if expected.period and 1 / _SCALE_DOUBT < panel / expected.period < _SCALE_DOUBT:
+            worth += 2 * _MISS_COST
+        elif np.diff(numbers).min() > 1:
+            continue
+        else:
             chain, numbers = _stoutest(chain, numbers, uprights.score[chain])
-        post_m = (
-            np.median(uprights.width[chain]) * (spacing_m or 0) * numbers[-1] / np.ptp(places[chain])
+        girth = np.median(uprights.width[chain]) * numbers[-1] / np.ptp(places[chain])
+        sensible = (
+            not expected.spacing_m or _POST_WIDTH_M[0] < girth * expected.spacing_m < _POST_WIDTH_M[1]
         )
-        sensible = not spacing_m or _POST_WIDTH_M[0] < post_m < _POST_WIDTH_M[1]
-        if worth > best_worth and sensible and (period or np.diff(numbers).min() == 1):
+        if worth > best_worth and sensible:
             best, best_worth = (chain, numbers), worth
     if len(best[0]) < 5:
         return best
     # Where the posts prove very even, a trunk beside a hidden one is no longer near enough.
     panels = np.diff(places[best[0]]) / np.diff(best[1])
     usual = np.median(panels)
-    unevenness = float(np.clip(np.median(np.abs(panels / usual - 1)), 0.01, _UNEVENNESS))
+    unevenness = float(np.clip(1.5 * np.median(np.abs(panels / usual - 1)), 0.01, _UNEVENNESS))
     return _best_chains(places, doubts, score, np.array([usual]), unevenness)[0][:2]
+
+
+def _post_scores(uprights: Uprights, surely_posts: int) -> Floats | None:
+    """Scores on which the clearest uprights have 1, or None if even those are too faint for posts."""
+    clearest = uprights[np.argsort(-uprights.score)[: max(3, surely_posts)]]
+    middle = len(clearest) // 2
+    level = float(clearest.score[middle : middle + 2].mean())
+    # A row's posts are of one kind, and stand in one line.
+    unlike = (np.log(uprights.width / np.median(clearest.width)) / 0.7) ** 2
+    unlike += (np.log(uprights.nearness / np.median(clearest.nearness)) / 0.35) ** 2
+    score: Floats = np.minimum(uprights.score / level * np.exp(-unlike / 2), 1.5)
+    return score if level >= _FAINTEST_POSTS else None
 
 
 def _best_chains(
@@ -161,6 +176,7 @@ def _stoutest(chain: Ints, numbers: Ints, score: Floats) -> tuple[Ints, Ints]:
             if member.sum() >= 3 and (~member).sum() >= 4:
                 # Groups that mix the two kinds score nothing by this.
                 ratio = np.quantile(score[member], 0.25) / np.quantile(score[~member], 0.9)
+                ratio -= 1 / member.sum()  # a few may stand out by chance
                 if ratio > contrast:
                     best, contrast = (
                         (chain[member], (numbers[member] - numbers[member][0]) // step),

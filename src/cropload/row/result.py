@@ -21,7 +21,8 @@ class RowFruit(Columns):
 
     Attributes:
         height_m, height_px: above the lower edge of the picture.
-        frame, x_px, y_px, diameter_px, score: from the view that showed it nearest its middle.
+        frame, x_px, y_px, score: from the first view that showed it.
+        diameter_px: from the view that showed it nearest its middle.
         bunch: from 1, or 0 for fruit in no bunch.
         plant: from 1, or 0 for fruit on no plant.
     """
