@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from cropload.core.columns import Floats, Ints
+from cropload.core.columns import Floats
 from cropload.forecast.block import Block, BlockForecast, from_samples
 from cropload.forecast.calibration import Setup
 from cropload.forecast.counts import PlantCounts
@@ -34,6 +34,7 @@ class Condition:
     row_effects_on: Literal["", "counts", "weights", "both"] = ""
     additive_noise: bool = False
     gaps: float = 0.0
+    diameter_noise: float = 0.0
     slip: float = 1.0
 
 
@@ -49,6 +50,7 @@ CONDITIONS = [
     Condition("8% row effects on both", row_effects_on="both"),
     Condition("8% row effects on counts", row_effects_on="counts"),
     Condition("8% row effects on weight", row_effects_on="weights"),
+    Condition("diameters that are 5% noise and nothing else", diameter_noise=0.05),
     Condition("5 samples", samples=5),
     Condition("15% gaps, none sampled", gaps=0.15),
     Condition("one weight typed 10 times too large", slip=10),
@@ -56,12 +58,10 @@ CONDITIONS = [
 ]
 
 
-def forecast_of(row: Ints, count: Floats, weighed_kg: Floats, berry_error: float = 0.0) -> BlockForecast:
+def forecast_of(plants: PlantCounts, weighed_kg: Floats, berry_error: float = 0.0) -> BlockForecast:
     """The product's forecast for a block given as arrays."""
     settings = BlockSettings(growth_factor=1, berry_weight_error=berry_error)
-    return from_samples(
-        Block("", [], [], PlantCounts(row, count), weighed_kg, Setup(), settings, np.empty(0))
-    )
+    return from_samples(Block("", [], [], plants, weighed_kg, Setup(), settings, np.empty(0)))
 
 
 def score(forecast: BlockForecast, true_kg: Floats) -> dict[str, float]:
@@ -105,7 +105,10 @@ def simulate(condition: Condition, random: np.random.Generator) -> dict[str, flo
     weighed_kg = np.full(VINES, np.nan)
     weighed_kg[chosen] = kg[chosen]
     weighed_kg[chosen[0]] *= condition.slip
-    forecast = forecast_of(row, count, weighed_kg, condition.berry_error)
+    plants = PlantCounts(row, count)
+    if condition.diameter_noise:
+        plants = plants.with_diameters(random.normal(1, condition.diameter_noise, VINES))
+    forecast = forecast_of(plants, weighed_kg, condition.berry_error)
     return score(forecast, kg * random.normal(1, condition.berry_error))
 
 
@@ -121,7 +124,9 @@ def uruguay(folder: Path, draws: int) -> pd.Series:
     random, results = np.random.default_rng(0), []
     for _ in range(draws):
         chosen = random.permutation(len(kg)) < 10
-        forecast = forecast_of(row, sectors["Mean"].to_numpy(), np.where(chosen, kg, np.nan))
+        forecast = forecast_of(
+            PlantCounts(row, sectors["Mean"].to_numpy()), np.where(chosen, kg, np.nan)
+        )
         others = abs(forecast.plants.kg[~chosen].sum() / kg[~chosen].sum() - 1)
         alone = abs(kg[chosen].mean() / kg[~chosen].mean() - 1)
         results.append(

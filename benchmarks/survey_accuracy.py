@@ -6,6 +6,7 @@ The clips and counts stay in FOLDER, so a second run renders nothing, and counts
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,16 +14,23 @@ import pandas as pd
 from forecast_accuracy import forecast_of, score
 
 from cropload import survey_block
-from cropload.forecast.counts import PlantCounts
+from cropload.forecast.counts import MIN_SEEN_SHARE, PlantCounts
 from cropload.forecast.plan import choose_plants
 from cropload.jobs.demo import render_block
 from cropload.synth.options import FilmOptions, RowOptions
 
 ROWS, SAMPLES, DRAWS = 6, 20, 1000
+# Leaves enough for an r² of count and weight like the paper's 0.60-0.73.
+VINES = RowOptions(plants=30, leafiness=0.25)
 BLOCKS = {
-    7001: (RowOptions(plants=30), FilmOptions(fps=5)),
-    7002: (RowOptions(plants=30, colour="black"), FilmOptions(fps=5, light="sun")),
-    7003: (RowOptions(plants=30, colour="red"), FilmOptions(fps=5, side="b")),
+    8001: (VINES, FilmOptions(fps=5)),
+    8002: (replace(VINES, colour="black"), FilmOptions(fps=5, light="sun")),
+    8003: (replace(VINES, colour="red"), FilmOptions(fps=5, side="b")),
+}
+WAYS = {
+    "at random": (False, True),
+    "by the plan": (True, True),
+    "at random, without berry sizes": (False, False),
 }
 
 
@@ -34,13 +42,16 @@ def counted_block(folder: Path, seed: int) -> pd.DataFrame:
     survey = survey_block(folder)
     for problem in survey.problems:
         print(f"Block {seed}: {problem}")
-    return survey.plants.astype({"row": int, "plant": int}).merge(pd.read_csv(folder / "truth.csv"))
+    return pd.read_csv(survey.out / "plants.csv").merge(pd.read_csv(folder / "truth.csv"))
 
 
-def draw_samples(vines: pd.DataFrame, planned: bool) -> pd.Series:
+def draw_samples(vines: pd.DataFrame, planned: bool, sized: bool) -> pd.Series:
     """Mean scores over many draws of the vines to weigh: by the product's plan, or plainly at random."""
-    row, count, kg = (vines[name].to_numpy() for name in ("row", "count", "weight_kg"))
-    plants, random, scores = PlantCounts(row - 1, count), np.random.default_rng(0), []
+    count = (vines["count"] / vines["seen_share"]).where(vines["seen_share"] >= MIN_SEEN_SHARE)
+    plants = PlantCounts(vines["row"].to_numpy() - 1, count.to_numpy(), vines["seen_share"].to_numpy())
+    if sized:
+        plants = plants.with_diameters(vines["diameter_mm"].to_numpy())
+    kg, random, scores = vines["weight_kg"].to_numpy(), np.random.default_rng(0), []
     for draw in range(DRAWS):
         chosen = (
             choose_plants(plants, SAMPLES, seed=draw)
@@ -49,7 +60,7 @@ def draw_samples(vines: pd.DataFrame, planned: bool) -> pd.Series:
         )
         weighed_kg = np.full(len(kg), np.nan)
         weighed_kg[chosen] = kg[chosen]
-        scores.append(score(forecast_of(plants.row, count, weighed_kg), kg))
+        scores.append(score(forecast_of(plants, weighed_kg), kg))
     return pd.DataFrame(scores).mean()
 
 
@@ -62,9 +73,11 @@ def main(folder: Path) -> None:
             f"Block {seed}: {vines['count'].count()} of {len(vines)} vines counted, "
             f"yield CV {kg.std() / kg.mean():.2f}, r² {vines['count'].corr(kg) ** 2:.2f}"
         )
-    for planned in (False, True):
-        table = pd.DataFrame({seed: draw_samples(vines, planned) for seed, vines in blocks.items()})
-        print(f"\n{DRAWS} draws of {SAMPLES} vines, {'by the plan' if planned else 'at random'}")
+    for name, (planned, sized) in WAYS.items():
+        table = pd.DataFrame(
+            {seed: draw_samples(vines, planned, sized) for seed, vines in blocks.items()}
+        )
+        print(f"\n{DRAWS} draws of {SAMPLES} vines, {name}")
         print((100 * table.assign(mean=table.mean(axis=1)).T).round(1).to_string())
 
 

@@ -60,6 +60,19 @@ def test_failed_photos_and_missing_sides_are_estimated(plants, samples):
     assert made["yield_kg"].iloc[2] == pytest.approx(whole["yield_kg"].mean(), rel=0.1)
 
 
+def test_berry_sizes_count_as_far_as_the_samples_bear_them_out(plants, samples):
+    sized = plants.assign(diameter_mm=np.random.default_rng(2).normal(14, 0.7, len(plants)))
+    by_count = 0.005 * plants["count"].to_numpy()
+
+    def error(table, true_kg):
+        made = forecast_yield(table, samples.assign(weight_kg=true_kg[::8]), at_harvest=True)
+        return np.abs(made.blocks[0].plants.kg / true_kg - 1).mean()
+
+    by_volume = by_count * (sized["diameter_mm"].to_numpy() / 14) ** 3
+    assert error(sized, by_volume) < 0.02 < 0.08 < error(plants, by_volume)
+    assert error(sized, by_count) < 0.01
+
+
 def test_the_whole_block_needs_its_plants(plants, samples):
     listed = totals(plants, samples, area_ha=1).iloc[0]
     assert listed["basis"] == "listed plants" and np.isnan(listed["yield_t_ha"])
@@ -140,11 +153,15 @@ def test_plan_weigh_forecast_and_reuse(plants, tmp_path, monkeypatch):
         plan_samples("plants.csv", out="results/plan")
 
     assert (
-        run("--samples results/plan/sample_plan.csv --berry-weight-g 0.6 --harvest-berry-weight-g 1.5").exit_code
+        run(
+            "--samples results/plan/sample_plan.csv --berry-weight-g 0.6 --harvest-berry-weight-g 1.5"
+        ).exit_code
         == 0
     )
     assert (
-        run("--calibration results/forecast/calibration.json --harvest-berry-weight-g 1.5 --out again").exit_code
+        run(
+            "--calibration results/forecast/calibration.json --harvest-berry-weight-g 1.5 --out again"
+        ).exit_code
         == 0
     )
     for folder in ("results/forecast", "again"):

@@ -49,7 +49,7 @@ def block(tmp_path, monkeypatch):
         plants = pd.DataFrame({"count": count, "seen_share": 1.0})
         return SimpleNamespace(
             plants=type("Plants", (), {**plants, "__len__": lambda _: len(count)})(),
-            fruit=SimpleNamespace(diameter_mm=np.array([11.0, 12.0, np.nan])),
+            fruit=SimpleNamespace(diameter_mm=np.array([12.0, 12.0, np.nan]), plant=np.array([1, 2, 3])),
             track=SimpleNamespace(time_s=np.arange(10.0)),
             gaps=Gaps.concatenate([]),
             misfit="",

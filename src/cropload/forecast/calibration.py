@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from cropload.core.errors import InputError
 from cropload.core.ids import id_key
-from cropload.forecast.fit import Fit, Method
+from cropload.forecast.fit import TERMS, Fit, Method
 from cropload.forecast.predict import Growth
 from cropload.forecast.settings import BlockSettings, Positive
 
@@ -58,7 +58,7 @@ class Calibration(_Stored):
         growth = self._growth(settings)
         # The intercept answers noise between plants, not a heavier season: the whole line scales.
         scale = typical_count / self.fit.typical_count
-        pull = np.reshape(list(self.fit.row_pull_kg.values()), (-1, 3))
+        pull = np.reshape(list(self.fit.row_pull_kg.values()), (-1, TERMS))
         covariance = np.array(self.fit.covariance) + self.fit.row_effect**2 * pull.T @ pull
         fit = Fit(
             typical_count=typical_count,

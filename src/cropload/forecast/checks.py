@@ -64,7 +64,7 @@ def _from_the_others(
     for left_out in (group == each for each in np.unique(group)):
         if _can_fit(samples[~left_out], kg[~left_out]):
             fit = fit_samples(samples[~left_out], kg[~left_out], typical, method)
-            predicted[left_out] = fit.weight_kg(samples.count[left_out])
+            predicted[left_out] = fit.weight_kg(samples[left_out])
             variance[left_out] = fit.variance(samples[left_out])
     return predicted, variance
 
@@ -75,7 +75,7 @@ def _errors_by_size(samples: PlantCounts, kg: Floats, typical: float, method: Me
     for index, size in enumerate(_SIZES):
         means = [
             (
-                fit_samples(drawn, kg[draw], typical, method).weight_kg(samples.count).mean(),
+                fit_samples(drawn, kg[draw], typical, method).weight_kg(samples).mean(),
                 kg[draw].mean(),
             )
             for draw in random.integers(len(kg), size=(_DRAWS, size))

@@ -1,6 +1,6 @@
 """A block's plants, each with one count made from all its views."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from cropload.core.columns import Bools, Columns, Floats, Ints, column
 
 MIN_SEEN_SHARE = 0.5
 _MIN_PLANTS_TO_COMPARE_SIDES = 5
+_MOST_SIZE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,11 +19,13 @@ class PlantCounts(Columns):
         row: (N,) the plant's row, numbered from 0.
         count: (N,) its fruit on all sides, unseen parts estimated; NaN if it was not measured.
         seen_share: (N,) how much of that count rests on what was seen.
+        size: (N,) the logarithm of its berries' volume over the block's usual one; 0 if not known.
     """
 
     row: Ints = column(dtype=np.intp)
     count: Floats = column(dtype=np.float64)
     seen_share: Floats = column(dtype=np.float64, missing=1.0)
+    size: Floats = column(dtype=np.float64, missing=0.0)
 
     @property
     def counted(self) -> Bools:
@@ -34,6 +37,18 @@ class PlantCounts(Columns):
         """The mean count of the plants that show fruit, or 1 if none does."""
         bearing = self.count[self.count > 0]
         return float(bearing.mean()) if len(bearing) else 1.0
+
+    def with_diameters(self, diameter: Floats) -> "PlantCounts":
+        """The same plants, with `size` from their (N,) berry diameters in any one unit, or NaN."""
+        known = (diameter > 0) & (self.count > 0)
+        size = np.zeros(len(self))
+        if known.any():
+            size[known] = np.clip(
+                3 * np.log(diameter[known] / np.median(diameter[known])), -_MOST_SIZE, _MOST_SIZE
+            )
+            # Sizes then move weight between plants, and leave the block's total to the counts.
+            size[known] -= np.average(size[known], weights=self.count[known])
+        return replace(self, size=size)
 
 
 def combine_views(

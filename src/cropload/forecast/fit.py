@@ -2,10 +2,11 @@
 
 Counts enter as `load`: the count over the block's typical count. The weight is
 
-    slope * load + intercept * bearing + bare * (1 - bearing)
+    slope * load + intercept * bearing + bare * (1 - bearing) + sizing * load * size
 
 where `bearing` rises from 0 with no fruit in sight to 1 at a quarter of the typical count. A noisy
-count calls for an intercept, and `bearing` keeps that intercept from putting fruit on gaps.
+count calls for an intercept, and `bearing` keeps that intercept from putting fruit on gaps. `size` says
+how much larger the plant's berries look than the block's; the samples decide how far to believe it.
 """
 
 from typing import Literal
@@ -22,13 +23,14 @@ MIN_SAMPLES = 3
 
 _BEARING_LOAD = 0.25
 # What is believed before weighing, in shares of a typical plant's weight. The slope is free.
-_PRIOR_MEAN = np.array([0.0, 0.2, 0.0])
-_PRIOR_PRECISION = np.diag([0.0, 0.3**-2, 0.1**-2])
+_PRIOR_MEAN = np.array([0.0, 0.2, 0.0, 0.5])
+_PRIOR_PRECISION = np.diag([0.0, 0.3**-2, 0.1**-2, 0.5**-2])
 _LEAST_SCATTER = 0.01
 # The paper's 17-19% mean error per vine, as a standard deviation.
 _ASSUMED_SCATTER = 0.23
 
-_Triple = tuple[float, float, float]
+TERMS = len(_PRIOR_MEAN)
+_PerTerm = tuple[float, float, float, float]
 
 
 class Fit(BaseModel):
@@ -36,7 +38,7 @@ class Fit(BaseModel):
 
     Attributes:
         typical_count: the count that is load 1.
-        coefficients_kg: slope, intercept and bare.
+        coefficients_kg: slope, intercept, bare and sizing.
         covariance: theirs, in kg², row effects left out.
         scatter_kg: the standard deviation of a typical plant about the line.
         degrees_of_freedom: those of `scatter_kg`.
@@ -47,20 +49,20 @@ class Fit(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     typical_count: float = Field(gt=0)
-    coefficients_kg: _Triple
-    covariance: tuple[_Triple, _Triple, _Triple]
+    coefficients_kg: _PerTerm
+    covariance: tuple[_PerTerm, _PerTerm, _PerTerm, _PerTerm]
     scatter_kg: float = Field(ge=0)
     degrees_of_freedom: float = Field(gt=0)
     row_effect: float = Field(default=0, ge=0)
-    row_pull_kg: dict[int, _Triple] = {}
+    row_pull_kg: dict[int, _PerTerm] = {}
 
-    def terms(self, count: Floats) -> Floats:
-        """(N, 3) what each coefficient is multiplied by."""
-        return _terms(count / self.typical_count)
+    def terms(self, plants: PlantCounts) -> Floats:
+        """(N, TERMS) what each coefficient is multiplied by."""
+        return _terms(plants, self.typical_count)
 
-    def weight_kg(self, count: Floats) -> Floats:
-        """(N,) the expected weight of plants with these counts."""
-        return np.maximum(self.terms(count) @ self.coefficients_kg, 0)
+    def weight_kg(self, plants: PlantCounts) -> Floats:
+        """(N,) the expected weight of these plants."""
+        return np.maximum(self.terms(plants) @ self.coefficients_kg, 0)
 
     def variance(self, plants: PlantCounts) -> Floats:
         """(N,) each plant's variance about the line, in kg²."""
@@ -73,7 +75,7 @@ def fit_samples(samples: PlantCounts, weight_kg: Floats, typical_count: float, m
     `ratio` is the paper's total weight over total count. `regression` is weighted least squares, drawn
     towards the prior as far as the samples are few or scattered.
     """
-    terms, spread = _terms(samples.count / typical_count), _relative_variance(samples, typical_count)
+    terms, spread = _terms(samples, typical_count), _relative_variance(samples, typical_count)
     level = weight_kg.sum() / terms[:, 0].sum()
     # A gap that weighs nothing lies on every line, so it says nothing about the scatter.
     informative = (samples.count > 0) | (weight_kg > 0)
@@ -83,7 +85,7 @@ def fit_samples(samples: PlantCounts, weight_kg: Floats, typical_count: float, m
         variance = np.sum((weight_kg - terms @ coefficients) ** 2 / spread) / freedom
         return max(variance, (_LEAST_SCATTER * level) ** 2), freedom
 
-    pull = np.zeros((3, len(samples)))  # the coefficients' change per kg of each sample
+    pull = np.zeros((TERMS, len(samples)))  # the coefficients' change per kg of each sample
     pull[0] = 1 / terms[:, 0].sum()
     coefficients = pull @ weight_kg
     variance, freedom = scatter(coefficients, pull)
@@ -105,7 +107,7 @@ def fit_samples(samples: PlantCounts, weight_kg: Floats, typical_count: float, m
     return Fit(
         typical_count=typical_count,
         coefficients_kg=coefficients.tolist(),
-        covariance=covariance.tolist(),
+        covariance=np.asarray(covariance).tolist(),
         scatter_kg=variance**0.5,
         degrees_of_freedom=freedom,
         row_effect=max(between_rows**0.5 / weight_kg[informative].mean(), assumed),
@@ -118,8 +120,8 @@ def assumed_ratio(kg_per_count: float, typical_count: float, error: float) -> Fi
     level = kg_per_count * typical_count
     return Fit(
         typical_count=typical_count,
-        coefficients_kg=(level, 0, 0),
-        covariance=(((error * level) ** 2, 0, 0), (0, 0, 0), (0, 0, 0)),
+        coefficients_kg=(level, 0, 0, 0),
+        covariance=np.diag([(error * level) ** 2, 0, 0, 0]).tolist(),
         scatter_kg=_ASSUMED_SCATTER * level,
         degrees_of_freedom=30,
     )
@@ -144,9 +146,10 @@ def find_slips(load: Floats, weight_kg: Floats) -> Bools:
     return slips
 
 
-def _terms(load: Floats) -> Floats:
+def _terms(plants: PlantCounts, typical_count: float) -> Floats:
+    load = plants.count / typical_count
     bearing = np.minimum(load / _BEARING_LOAD, 1)
-    return np.stack([load, bearing, 1 - bearing], 1)
+    return np.stack([load, bearing, 1 - bearing, load * plants.size], 1)
 
 
 def _relative_variance(plants: PlantCounts, typical_count: float) -> Floats:

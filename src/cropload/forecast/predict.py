@@ -7,7 +7,7 @@ from scipy.special import stdtrit
 
 from cropload.core.columns import Columns, Floats, Ints, column
 from cropload.forecast.counts import PlantCounts
-from cropload.forecast.fit import Fit
+from cropload.forecast.fit import TERMS, Fit
 from cropload.forecast.rows import ASSUMED_ROW_EFFECT, ENOUGH_ROWS, split_variance
 
 # Rows whose counts differ may differ in yield or only in how much shows. This much is put down to error.
@@ -47,7 +47,7 @@ class _Parts(Columns):
 
     kg: Floats = column(dtype=np.float64)
     unweighed_kg: Floats = column(dtype=np.float64)
-    terms: Floats = column(3, dtype=np.float64)
+    terms: Floats = column(TERMS, dtype=np.float64)
     block_error: Floats = column(dtype=np.float64)
     row_error: Floats = column(dtype=np.float64)
     scatter: Floats = column(dtype=np.float64)
@@ -68,15 +68,15 @@ def predict(
     """
     rows = int(plants.row.max()) + 1
     # The unlisted plants are one more plant, in a row of its own, that stands for them all.
-    row = np.append(plants.row, rows)
-    everyone = PlantCounts(row, np.append(plants.count, np.nan), np.append(plants.seen_share, 0))
+    everyone = PlantCounts.concatenate([plants, PlantCounts(np.array([rows]), np.array([np.nan]))])
+    row = everyone.row
     each, row_counts_differ = _plant_parts(everyone, fit, np.append(weighed_kg, np.nan))
     by_row = _sum_parts(each, row, np.append(np.ones(len(plants)), unlisted))
     whole = _sum_parts(by_row, np.zeros(rows + 1, np.intp), np.ones(rows + 1))
 
     row_effect = max(fit.row_effect, min(_DOUBT_OF_ROW_COUNTS * row_counts_differ, ASSUMED_ROW_EFFECT))
-    pull = np.zeros((rows + 1, 3))
-    pull[list(fit.row_pull_kg)] = np.reshape(list(fit.row_pull_kg.values()), (-1, 3))
+    pull = np.zeros((rows + 1, TERMS))
+    pull[list(fit.row_pull_kg)] = np.reshape(list(fit.row_pull_kg.values()), (-1, TERMS))
 
     def yields(parts: _Parts, own_rows: Floats, own_pull: Floats, row_error: Floats) -> Yields:
         # A sampled row's effect is partly in the line already, so for that row it partly cancels.
@@ -127,7 +127,7 @@ def _plant_parts(plants: PlantCounts, fit: Fit, weighed_kg: Floats) -> tuple[_Pa
     A plant without a count takes the block's mean, moved towards its row's as far as rows differ.
     """
     counted, row = plants[plants.counted], plants.row
-    kg = fit.weight_kg(counted.count)
+    kg = fit.weight_kg(counted)
     between, within = split_variance(kg, counted.row)
     mean_kg = max(kg.mean(), 1e-9)
     rows_differ = between**0.5 / mean_kg
@@ -139,7 +139,7 @@ def _plant_parts(plants: PlantCounts, fit: Fit, weighed_kg: Floats) -> tuple[_Pa
 
     precision = sizes / (sizes * between + within)  # of each row's mean, as a measure of the block's
     trust = between * precision
-    values = np.column_stack([kg, fit.variance(counted), fit.terms(counted.count)])
+    values = np.column_stack([kg, fit.variance(counted), fit.terms(counted)])
     row_sums = np.stack([np.bincount(counted.row, v, len(sizes)) for v in values.T], 1)
     row_means = row_sums / np.maximum(sizes, 1)[:, None]
     block_mean = precision @ row_means / precision.sum()

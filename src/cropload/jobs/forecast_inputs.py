@@ -126,6 +126,7 @@ class _Views:
         self.count[[status.lower() in ("failed", "unmeasured") for status in table.text("status")]] = (
             np.nan
         )
+        self.diameter = _amounts(table, "diameter_mm")
         self.seen = np.nan_to_num(_amounts(table, "seen_share"), nan=1.0)
         if np.any(self.seen > 1.001):
             table.fail(int(self.seen.argmax()), "seen_share is a share from 0 to 1.")
@@ -149,13 +150,17 @@ class _Views:
                 f"which is said to have only {settings.plants}."
             )
         counted = [line for line in lines if not np.isnan(self.count[line])]
+        plant = np.array([plant_number[pair] for pair in keys])
         counts, sides = combine_views(
             np.array([row_number[row] for row, _ in ordered]),
-            np.array([plant_number[pair] for pair in keys]),
+            plant,
             self._sides(lines, counted),
             self.count[lines],
             self.seen[lines],
         )
+        sized = np.nan_to_num(self.count[lines] * (self.diameter[lines] > 0))
+        summed = np.bincount(plant, sized * np.nan_to_num(self.diameter[lines]))
+        counts = counts.with_diameters(summed / np.maximum(np.bincount(plant, sized), 1e-9))
         setup = Setup(
             model_id=self._only("model_id", counted),
             capture=self._only("capture", counted) or settings.capture,

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from cropload.core import units
 from cropload.forecast.block import BlockForecast
 from cropload.forecast.checks import Checks, check_samples
+from cropload.forecast.counts import PlantCounts
 from cropload.forecast.plan import ENOUGH_SAMPLES, choose_plants
 from cropload.report.charts import ACCENT, ALERT, MUTED, SECOND, chart, label
 from cropload.report.page import write_page
@@ -82,7 +83,7 @@ class BlockView:
         forecast, block = self.forecast, self.forecast.block
         doubtful = forecast.slips.copy()
         doubtful[forecast.samples] = self.checks.outlying
-        expected = forecast.calibration.fit.weight_kg(block.counts.count)
+        expected = forecast.calibration.fit.weight_kg(block.counts)
         expected[forecast.samples] = self.checks.held_out_kg
         return [
             (block.label(i), block.counts.count[i], block.weighed_kg[i], expected[i], forecast.slips[i])
@@ -107,7 +108,9 @@ class BlockView:
         counts, fit = self.forecast.block.counts, self.forecast.calibration.fit
         sampled = counts.count[self.forecast.samples]
         line = np.linspace(0, max(np.nanpercentile(counts.count, 99), sampled.max()), 100)
-        axes.plot(line, fit.weight_kg(line), color=SECOND, linewidth=2)
+        axes.plot(
+            line, fit.weight_kg(PlantCounts(np.zeros(len(line), int), line)), color=SECOND, linewidth=2
+        )
         colours = np.where(self.checks.outlying, ALERT, ACCENT).tolist()
         axes.scatter(sampled, self._kg, 22, colours, zorder=3, rasterized=len(sampled) > 500)
         axes.set(

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from cropload import __version__
@@ -37,7 +38,7 @@ class PassRecord(BaseModel):
 
     Attributes:
         fingerprint: a hash of all that the measurement depends on, this program's version included.
-        count, seen_share: for each of the row's plants; the count is NaN if it was not measured.
+        count, seen_share, diameter_mm: for each of the row's plants; NaN if not measured.
         gaps: the start and end in metres of each stretch to film again, and why.
         sizes: how many fruit have each diameter, in tenths of a millimetre.
     """
@@ -48,6 +49,7 @@ class PassRecord(BaseModel):
     fingerprint: str = ""
     count: list[float]
     seen_share: list[float]
+    diameter_mm: list[float]
     gaps: list[tuple[float, float, str]]
     sizes: dict[int, int] = {}
     problems: list[str] = []
@@ -206,19 +208,21 @@ def _lacks_plants(result: RowResult, row: Row) -> str:
 
 
 def _unmeasured(row: Row, problem: str, reason: str) -> PassRecord:
-    plants = len(row.plants)
+    none, unseen = [np.nan] * len(row.plants), [0.0] * len(row.plants)
     gaps = [(0.0, row.line.length_m, reason)]
-    return PassRecord(count=[np.nan] * plants, seen_share=[0] * plants, gaps=gaps, problems=[problem])
+    return PassRecord(count=none, seen_share=unseen, diameter_mm=none, gaps=gaps, problems=[problem])
 
 
 def _record_of(result: RowResult) -> PassRecord:
     diameters, gaps = result.fruit.diameter_mm, result.gaps
+    by_plant = pd.Series(diameters).groupby(result.fruit.plant).median()
     tenths, fruit = np.unique(
         np.round(10 * diameters[np.isfinite(diameters)]).astype(int), return_counts=True
     )
     return PassRecord(
         count=result.plants.count.tolist(),
         seen_share=result.plants.seen_share.tolist(),
+        diameter_mm=by_plant.reindex(range(1, len(result.plants) + 1)).tolist(),
         gaps=list(zip(gaps.start_m.tolist(), gaps.end_m.tolist(), gaps.reason.tolist(), strict=True)),
         sizes=dict(zip(tenths.tolist(), fruit.tolist(), strict=True)),
         problems=list(result.problems),

@@ -21,24 +21,19 @@ def count_table(
     layout: Layout, passes: Sequence[MeasuredPass], block: str, model_id: str
 ) -> pd.DataFrame:
     """What `cropload forecast` reads: a line for each plant of each pass, and of each row not filmed."""
-    filmed = {each.row for each in passes}
+    filmed, measures = {each.row for each in passes}, ["count", "seen_share", "diameter_mm"]
     parts = [
-        (each.row, each.settings.side, each.record.count, each.record.seen_share) for each in passes
+        (each.row, each.settings.side, each.record.model_dump(include=set(measures))) for each in passes
     ]
-    empty = [(row, "", [np.nan] * len(row.plants), [0.0] * len(row.plants)) for row in layout.rows]
-    table = pd.concat(
-        pd.DataFrame(
-            {
-                "block": block,
-                "row": row.name,
-                "plant": row.plants,
-                "side": side,
-                "count": count,
-                "seen_share": seen,
-            }
+    parts += [(row, "", dict.fromkeys(measures, np.nan)) for row in layout.rows if row not in filmed]
+    table = (
+        pd.concat(
+            pd.DataFrame({"block": block, "row": row.name, "plant": row.plants, "side": side, **values})
+            for row, side, values in parts
         )
-        for row, side, count, seen in parts + [part for part in empty if part[0] not in filmed]
-    ).reset_index(drop=True)
+        .reset_index(drop=True)
+        .fillna({"seen_share": 0})
+    )
     status = np.where(
         table["count"].isna(), "failed", np.where(table["seen_share"] < 0.95, "warning", "ok")
     )
