@@ -107,7 +107,7 @@ def fit_samples(samples: PlantCounts, weight_kg: Floats, typical_count: float, m
     return Fit(
         typical_count=typical_count,
         coefficients_kg=coefficients.tolist(),
-        covariance=np.asarray(covariance).tolist(),
+        covariance=covariance.tolist(),
         scatter_kg=variance**0.5,
         degrees_of_freedom=freedom,
         row_effect=max(between_rows**0.5 / weight_kg[informative].mean(), assumed),
@@ -117,11 +117,11 @@ def fit_samples(samples: PlantCounts, weight_kg: Floats, typical_count: float, m
 
 def assumed_ratio(kg_per_count: float, typical_count: float, error: float) -> Fit:
     """A ratio known to within the share `error`, with the paper's scatter of plants about it."""
-    level = kg_per_count * typical_count
+    level, none = kg_per_count * typical_count, (0, 0, 0, 0)
     return Fit(
         typical_count=typical_count,
         coefficients_kg=(level, 0, 0, 0),
-        covariance=np.diag([(error * level) ** 2, 0, 0, 0]).tolist(),
+        covariance=(((error * level) ** 2, 0, 0, 0), none, none, none),
         scatter_kg=_ASSUMED_SCATTER * level,
         degrees_of_freedom=30,
     )

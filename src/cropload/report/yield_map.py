@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
+from matplotlib.transforms import offset_copy
 
 from cropload.core.columns import Bools, Floats
 from cropload.geometry.layout import Layout
@@ -36,7 +37,7 @@ class BlockMap:
         cells = self._cells
         length_m, breadth_m = np.ptp(cells.reshape(-1, 2), axis=0)
         height_in = float(
-            np.clip(0.8 * _WIDTH_IN * breadth_m / length_m, 0.6, 3.4 if len(cells) < 300 else 7)
+            np.clip(0.8 * _WIDTH_IN * breadth_m / length_m, 0.6, 3.8 if len(cells) < 300 else 7)
         )
 
         def draw(axes: Axes) -> None:
@@ -94,21 +95,24 @@ class BlockMap:
         axes.margins(0.01, 0.03)
         axes.autoscale_view()
         if self.layout.origin:
-            north = self._turn @ (0, 1)
-            turn = np.degrees(np.arctan2(north[1], north[0]))
-            arrow = {"boxstyle": "rarrow,pad=0.25", "facecolor": "none", "edgecolor": MUTED}
-            axes.annotate(
-                " N ",
-                (0, 1),
-                (-46, -14),
-                "axes fraction",
-                "offset points",
-                rotation=turn,
-                bbox=arrow,
-                ha="center",
-                va="center",
-                color=MUTED,
-            )
+            self._draw_north(axes)
+
+    def _draw_north(self, axes: Axes) -> None:
+        corner = offset_copy(axes.transAxes, axes.get_figure(root=True), -60, -30, "points")
+        tip = tuple(22 * self._turn @ (0, 1))
+        arrow = {"arrowstyle": "<|-", "color": MUTED, "shrinkA": 0, "shrinkB": 0}
+        axes.annotate(
+            "N",
+            (0, 1),
+            tip,
+            corner,
+            "offset points",
+            arrow,
+            False,
+            ha="center",
+            va="center",
+            color=MUTED,
+        )
 
     @cached_property
     def _turn(self) -> Floats:
