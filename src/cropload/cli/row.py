@@ -11,7 +11,7 @@ from cropload.cli.progress import progress_bar
 from cropload.core.errors import InputError
 
 if TYPE_CHECKING:
-    from cropload.row.result import RowResult
+    from cropload.row.result import Gaps, RowResult
 
 _ROW, _POSITION = "The row", "Position by GPS, poses or stereo"
 _LISTED = 10
@@ -116,17 +116,14 @@ def row(
     raise typer.Exit(1 if result.problems or result.misfit else 0)
 
 
+def _describe_gap(gaps: "Gaps", i: int) -> str:
+    start, end = gaps.start_m[i], gaps.end_m[i]
+    place = f", from {start:.1f} to {end:.1f} m" if math.isfinite(end - start) else ""
+    return f"{gaps.reason[i]} at {gaps.start_s[i]:.1f}-{gaps.end_s[i]:.1f} s{place}"
+
+
 def _tell(result: "RowResult", out: Path) -> None:
-    gaps = result.gaps
-    again = [
-        f"{gaps.reason[i]} at {gaps.start_s[i]:.1f}-{gaps.end_s[i]:.1f} s"
-        + (
-            f", from {gaps.start_m[i]:.1f} to {gaps.end_m[i]:.1f} m"
-            if math.isfinite(gaps.end_m[i] - gaps.start_m[i])
-            else ""
-        )
-        for i in range(len(gaps))
-    ]
+    again = [_describe_gap(result.gaps, i) for i in range(len(result.gaps))]
     failures = [*result.problems, *filter(None, [result.misfit])]
     for label, lines in (("Failed", failures), ("Film again", again), ("Note", result.notes)):
         for line in lines[:_LISTED]:
@@ -136,6 +133,5 @@ def _tell(result: "RowResult", out: Path) -> None:
     measured = int((result.plants.status != "failed").sum())
     extent = f" along {result.length_m:.1f} m" if result.scale_source else ""
     plants = f", on {measured:,} of {len(result.plants):,} plants" if len(result.plants) else ""
-    typer.echo(
-        f"{len(result.fruit):,} fruit{extent}{plants}; {len(result.posts)} posts. Picture: {out / 'row.jpg'}"
-    )
+    found = f"{len(result.fruit):,} fruit{extent}{plants}; {len(result.posts)} posts"
+    typer.echo(f"{found}. Picture: {out / 'row.jpg'}")

@@ -67,6 +67,7 @@ def read_positions(
     else:
         rows, kind = _table_fixes(read_table(path, ["time"], _ALIASES))
     rows = rows[np.isfinite(rows).all(axis=1)]
+    rows = rows[np.argsort(rows[:, 0])]
     if kind == "gps":
         rows = rows[rows[:, 1:].any(axis=1)]  # receivers write 0, 0 until they have a fix
     times, index, repeats = np.unique(rows[:, 0], return_inverse=True, return_counts=True)

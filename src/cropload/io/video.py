@@ -118,12 +118,13 @@ def _read_clip(path: Path, start_s: float) -> Iterator[Shot]:
         stream.codec_context.thread_type = "AUTO"
         interval_s = 1 / float(stream.average_rate or 30)
         converter = VideoReformatter()
-        first_s, time_s, damaged_s = None, -interval_s, None
+        first_s: float | None = None
+        time_s, damaged_s = -interval_s, None
         for frame in _decode(clip):
             if frame is None or frame.is_corrupt:
                 damaged_s = max(time_s, 0) if damaged_s is None else damaged_s
                 continue
-            stamp_s = time_s + interval_s if frame.pts is None else frame.time
+            stamp_s = time_s + interval_s if frame.time is None else frame.time
             first_s = stamp_s if first_s is None else first_s
             time_s = stamp_s - first_s if stamp_s - first_s > time_s else time_s + interval_s
             yield Shot(start_s + time_s, partial(_rgb, converter, frame), partial(_grey, frame))
@@ -163,7 +164,9 @@ def _rgb(converter: VideoReformatter, frame: av.VideoFrame) -> Pixels:
 
 def _grey(frame: av.VideoFrame) -> Pixels:
     luma = (frame if frame.format.name in _LUMA_FIRST else frame.reformat(format="gray")).planes[0]
-    rows = np.frombuffer(luma, np.uint8, luma.height * luma.line_size).reshape(luma.height, -1)
+    rows = np.frombuffer(memoryview(luma), np.uint8, luma.height * luma.line_size).reshape(
+        luma.height, -1
+    )
     return _upright(rows[:, : luma.width], frame)
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -75,10 +76,10 @@ def measure_row(
         raise InputError(f"fps is {fps:g}; it must be between 0 and 10000.")
     footage = Footage([sources] if isinstance(sources, str | os.PathLike) else sources, fps)
     folder = nullcontext() if out is None else output_folder(Path(out), "row", _RESULTS, footage.parts)
-    with folder as draft:
+    with folder as draft, ThreadPoolExecutor(1) as worker:
         detector = named_detector(model)
         log = _film_time_log(positions, footage)
-        counter = RowCounter(detector, settings)
+        counter = RowCounter(detector, settings, worker if detector.workers > 1 else None)
         for done, shot in enumerate(footage, 1):
             counter.push_shot(shot)
             if progress:

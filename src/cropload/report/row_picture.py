@@ -38,14 +38,11 @@ def draw_row(result: RowResult) -> Pixels:
     y = np.clip(height - result.fruit.height_px * scale, 0, height - 2).astype(int)
     for down, across in np.ndindex((2, 2) if height > 150 else (1, 1)):
         picture[y + down, x + across] = _FRUIT
-    for column in columns(result.posts.along_px):
-        cv2.line(band, (column, _TOP), (column, _TOP + height), _POST, 2)
     gaps = np.nan_to_num(result.gaps.start_px, nan=start), np.nan_to_num(result.gaps.end_px, nan=end)
     for left, right in zip(*map(columns, gaps), strict=True):
         cv2.rectangle(band, (left, _TOP), (right, _TOP + height), _GAP, 3)
 
-    px_per_m = np.nanmax(result.track.along_px) - np.nanmin(result.track.along_px)
-    px_per_m = px_per_m / result.length_m if result.length_m > 0 else np.nan
+    px_per_m = result.px_per_m
     if np.isfinite(px_per_m):
         plants = result.plants
         edges = zip(columns(plants.start_m * px_per_m), columns(plants.end_m * px_per_m), strict=True)
@@ -57,6 +54,8 @@ def draw_row(result: RowResult) -> Pixels:
             _write(
                 band, label if abs(last - first) > 9 * len(label) else "", min(first, last) + 4, _TOP - 6
             )
+    for column in columns(result.posts.along_px):
+        cv2.line(band, (column, _TOP), (column, _TOP + height), _POST, 2)
     unit, unit_px = ("m", px_per_m) if np.isfinite(px_per_m) else ("px", 1.0)
     step = 10 ** math.ceil(math.log10(90 / (unit_px * scale)))
     marks = step * np.arange(math.ceil(start / unit_px / step), end / unit_px / step)

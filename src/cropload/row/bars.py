@@ -40,9 +40,9 @@ def find_bars(rgb: Pixels, frame_width: int) -> Bars:
     small = shrink(rgb, math.sqrt(_PIXELS * 3 / rgb.size))
     height, width = small.shape[:2]
     if height < 4 * _BAND_ROWS or width < 2 * _WIDTHS[-1]:
-        return Bars([], [], [])
+        return Bars.concatenate([])
     face, edge = (_along_leans(cue) for cue in _cues(small))
-    edge = cv2.dilate(edge, np.ones((1, 3), np.uint8))
+    edge = np.asarray(cv2.dilate(edge, np.ones((1, 3), np.uint8)), np.float32)
     flank = cv2.blur(face, (_FLANK, 1))
     scores = np.zeros((len(_WIDTHS), *face.shape), np.float32)
     for score, bar in zip(scores, _WIDTHS, strict=True):
@@ -81,11 +81,11 @@ def _cues(rgb: Pixels) -> tuple[Floats, Floats]:
     red, green, blue = (plane.astype(np.float32) for plane in cv2.split(cv2.blur(rgb, (1, 3))))
     light = red + green + blue
     leafy = (2 * green - red - blue) / (light + 30)
+    grey, hue = light / 3, green - blue
     across, down = (
-        sum(cv2.Sobel(plane, -1, dx, 1 - dx) ** 2 for plane in (light / 3, green - blue))
+        cv2.blur(cv2.Sobel(grey, -1, dx, 1 - dx) ** 2 + cv2.Sobel(hue, -1, dx, 1 - dx) ** 2, (1, 5))
         for dx in (1, 0)
     )
-    across, down = cv2.blur(across, (1, 5)), cv2.blur(down, (1, 5))
     noise = (_EDGE_NOISE * (light + 60) / 400) ** 2
     face = np.clip(1.7 - leafy / 0.1, 0, 1) * np.clip((730 - light) / 40, 0, 1)
     return face * noise / (noise + down / 4), across / (across + 10 * down + noise)

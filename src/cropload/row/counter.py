@@ -3,8 +3,8 @@
 from array import array
 from collections import deque
 from collections.abc import Iterable, Sequence
+from concurrent.futures import Executor, Future
 from dataclasses import dataclass, replace
-from itertools import count
 from statistics import median
 
 import cv2
@@ -14,17 +14,14 @@ from cropload.core.columns import Pixels
 from cropload.core.errors import InputError
 from cropload.core.footage import PositionLog, Shot
 from cropload.core.types import Detections, Detector, Frame
-from cropload.row.assemble import Film, SearchedView, assemble
-from cropload.row.bars import find_bars
-from cropload.row.features import shrink
-from cropload.row.ledger import FAR_ROW, SIGHTING, Ledger, Sightings
-from cropload.row.mosaic import Mosaic
-from cropload.row.result import RowResult, Sample
+from cropload.row.assemble import assemble
+from cropload.row.film import Film
+from cropload.row.findings import Findings
+from cropload.row.result import RowResult
 from cropload.row.settings import RowSettings
 from cropload.row.views import View, ViewChooser
 
-_SAMPLES = 4
-_SMALL_SIDE_PX = 270
+_WAITING_VIEWS = 2
 _RECENT_VIEWS = 15
 _DULLER = 0.7
 _FEWER = 0.4
@@ -47,28 +44,27 @@ class Progress:
 
 
 class RowCounter:
-    """Counts each fruit of a row once, from frames pushed in order. It keeps no more than a few of them.
+    """Counts each fruit of a row once, from frames pushed in order. It keeps only a few of them.
 
-    Example:
-        counter = RowCounter(detector, RowSettings(plant_spacing_m=1.8))
-        for pixels, time_s, xy_m in camera:
-            counter.push(pixels, time_s, xy_m)
-        plants = counter.finish().plants
+    With an `executor`, the detector runs there while the next frames are tracked, to the same result.
+
+    >>> wall = np.random.default_rng(0).integers(0, 255, (30, 90, 3), np.uint8).repeat(4, 0).repeat(4, 1)
+    >>> counter = RowCounter(lambda frame: Detections([]), RowSettings(mm_per_px=10))
+    >>> for step in range(11):
+    ...     progress = counter.push(wall[:, 20 * step :][:, :160], time_s=step / 5)
+    >>> round(counter.finish().length_m, 1)
+    2.0
     """
 
-    def __init__(self, detector: Detector, settings: RowSettings | None = None) -> None:
-        self._detector, self._settings = detector, settings or RowSettings()
-        self._chooser, self._mosaic = ViewChooser(), Mosaic()
-        self._ledgers: dict[int, Ledger] = {}
-        self._bunch_numbers = count()
-        self._first: tuple[View, Pixels, Detections] | None = None
-        self._views: list[SearchedView] = []
-        self._recent: deque[tuple[float, int]] = deque(maxlen=_RECENT_VIEWS)
+    def __init__(
+        self, detector: Detector, settings: RowSettings | None = None, executor: Executor | None = None
+    ) -> None:
+        self._detector, self._settings, self._executor = detector, settings or RowSettings(), executor
+        self._chooser, self._findings = ViewChooser(), Findings(self._settings.overlap == "strips")
+        self._waiting: deque[tuple[View, Pixels, Future[Detections]]] = deque()
+        self._clarities: deque[float] = deque(maxlen=_RECENT_VIEWS)
+        self._counts: deque[int] = deque(maxlen=_RECENT_VIEWS)
         self._unusable = array("i")
-        self._sightings = bytearray()
-        self._count = 0
-        self._samples: list[Sample] = []
-        self._fruitful_views, self._sample_step = 0, 1
         self._poses, self._pose_size = array("d"), 0
         self._time_s = -np.inf
 
@@ -80,14 +76,15 @@ class RowCounter:
         `position_m` is where the camera was: a distance from the row's start, or (x, y) or (x, y, z)
         in any fixed frame.
         """
+        position = None if position_m is None else np.atleast_1d(np.asarray(position_m, float))
+        if position is not None and position.shape not in (
+            [(self._pose_size,)] if self._pose_size else [(1,), (2,), (3,)]
+        ):
+            raise InputError("Positions must all be one number, or all (x, y), or all (x, y, z).")
         progress = self.push_shot(Shot(time_s, Frame(pixels).pixels.copy().view))
-        if position_m is not None:
-            position = np.atleast_1d(np.asarray(position_m, float))
-            self._pose_size = self._pose_size or len(position)
-            if position.shape != (self._pose_size,) or self._pose_size > 3:
-                raise InputError("Every position must be one number, or (x, y), or (x, y, z).")
-            if np.isfinite(position).all():
-                self._poses.extend((time_s, *position))
+        if position is not None and np.isfinite(position).all():
+            self._pose_size = len(position)
+            self._poses.extend((time_s, *position))
         return progress
 
     def push_shot(self, shot: Shot) -> Progress:
@@ -99,82 +96,59 @@ class RowCounter:
         self._time_s = shot.time_s
         self._search(self._chooser.offer(shot))
         pose = self._chooser.pose
-        return Progress(pose is not None, pose.x if pose else np.nan, self._count)
+        return Progress(pose is not None, pose.x if pose else np.nan, self._findings.count)
 
     def finish(self, positions: PositionLog | None = None) -> RowResult:
         """The row so far, placed by `positions` if given. More frames may be pushed afterwards."""
         self._search(self._chooser.last_views())
-        if not self._views:
+        self._collect(leave=0)
+        found = self._findings
+        if not found.views:
             raise InputError("No frame shows enough to follow the row. Are they dark, blurred or blank?")
-        followed = [ledger.close() for ledger in self._ledgers.values()]
-        if self._first and not self._ledgers:
-            followed = [Ledger(self._bunch_numbers).add(*self._first)[0]]
-        elif self._settings.overlap == "strips":
-            followed = []
         if positions is None and len(self._poses) > 1 + self._pose_size:
             poses = np.array(self._poses).reshape(-1, 1 + self._pose_size)
             positions = PositionLog(poses[:, 0], poses[:, 1:], on_row=self._pose_size == 1)
+        time_s, x = self._chooser.track()
+        unusable = np.array(self._unusable, int)
         film = Film(
-            self._chooser.size,
-            *self._chooser.track(),
-            np.array(self._unusable, int),
-            self._views,
-            np.concatenate([np.frombuffer(self._sightings, SIGHTING), *followed]),
-            list(self._mosaic.strips),
+            self._chooser.size, time_s, x, unusable, found.views, found.sightings(), found.mosaic.strips
         )
         model_id = str(getattr(self._detector, "model_id", ""))
         return replace(
-            assemble(film, self._settings, positions), model_id=model_id, samples=tuple(self._samples)
+            assemble(film, self._settings, positions), model_id=model_id, samples=tuple(found.samples)
         )
 
     def _search(self, views: Iterable[View]) -> None:
         for view in views:
-            rgb = view.shot.rgb()
-            fruit = self._detector(Frame(rgb, str(view.frame), view.shot.time_s))
-            clarity = _clarity(view.grey)
-            if not self._is_usable(clarity, len(fruit)):
+            rgb, clarity = view.shot.rgb(), _clarity(view.grey)
+            fruit = self._detect(Frame(rgb, str(view.frame), view.shot.time_s))
+            if self._is_usable(clarity, fruit):
+                self._clarities.append(clarity)
+                self._chooser.accept(view)
+                self._waiting.append((view, rgb, fruit))
+                self._collect(leave=_WAITING_VIEWS if self._executor else 0)
+            else:
                 self._unusable.append(view.frame)
-                continue
-            self._recent.append((clarity, len(fruit)))
-            self._chooser.accept(view)
-            small = shrink(rgb, _SMALL_SIDE_PX / min(rgb.shape[:2]))
-            self._mosaic.add(view, small)
-            self._views.append(SearchedView(view.frame, view.pose, find_bars(small, rgb.shape[1])))
-            self._follow(view, rgb, fruit)
-            if len(fruit):
-                self._keep_sample(Sample(view.frame, rgb, fruit))
 
-    def _is_usable(self, clarity: float, found: int) -> bool:
-        """A view is unusable if it is blurred or dark, and shows little fruit. Either alone is no fault."""
-        if not self._recent:
-            return found > 0 or clarity > _DULLEST
-        usual_clarity, usual_found = (median(values) for values in zip(*self._recent, strict=True))
-        return clarity > max(_DULLER * usual_clarity, _DULLEST) or found > _FEWER * usual_found
+    def _detect(self, frame: Frame) -> Future[Detections]:
+        if self._executor:
+            return self._executor.submit(self._detector, frame)
+        done: Future[Detections] = Future()
+        done.set_result(self._detector(frame))
+        return done
 
-    def _follow(self, view: View, rgb: Pixels, fruit: Detections) -> None:
-        """Each direction has a ledger, which starts from the first view. The first to start counts that."""
-        if self._first is None:
-            self._first = view, rgb, fruit
-            return
-        if view.side not in self._ledgers:
-            ledger, counted = Ledger(self._bunch_numbers), bool(self._ledgers)
-            shown, passed = ledger.add(*self._first, counted)
-            self._keep(shown[: 0 if counted else None], passed)
-            self._ledgers[view.side] = ledger
-        self._keep(*self._ledgers[view.side].add(view, rgb, fruit))
+    def _collect(self, leave: int) -> None:
+        while len(self._waiting) > leave:
+            view, rgb, fruit = self._waiting.popleft()
+            self._counts.append(len(fruit.result()))
+            self._findings.add(view, rgb, fruit.result())
 
-    def _keep(self, shown: Sightings, passed: Sightings) -> None:
-        self._count += int((passed["nearness"] > FAR_ROW).sum())
-        kept = shown if self._settings.overlap == "strips" else passed
-        self._sightings += kept[kept["nearness"] > FAR_ROW].tobytes()
-
-    def _keep_sample(self, sample: Sample) -> None:
-        """Keep a few views, evenly spread over however many there come to be."""
-        if self._fruitful_views % self._sample_step == 0:
-            self._samples.append(sample)
-        if len(self._samples) > _SAMPLES:
-            self._samples, self._sample_step = self._samples[::2], 2 * self._sample_step
-        self._fruitful_views += 1
+    def _is_usable(self, clarity: float, fruit: Future[Detections]) -> bool:
+        """An unusable view is blurred or dark, and also shows little fruit. Either alone is no fault."""
+        if clarity > max(_DULLER * median(self._clarities or [0]), _DULLEST):
+            return True
+        self._collect(leave=0)
+        return len(fruit.result()) > _FEWER * median(self._counts or [0])
 
 
 def _clarity(grey: Pixels) -> float:

@@ -74,7 +74,8 @@ def find_features(grey: Pixels, area: int = TRACKING_PIXELS) -> Features:
 
 def cut_patches(image: Pixels | Floats, centres: Floats, side: int) -> Floats:
     """(N, side * side) patches around (N, 2) pixels, whose dot products are their correlations."""
-    padded = cv2.copyMakeBorder(image, *[side // 2] * 4, cv2.BORDER_REPLICATE)
+    half = side // 2
+    padded = cv2.copyMakeBorder(image, half, half, half, half, cv2.BORDER_REPLICATE)
     windows = np.lib.stride_tricks.sliding_window_view(padded, (side, side))
     x, y = np.rint(centres).astype(int).clip(0, np.array(image.shape[::-1]) - 1).T
     patches = windows[y, x].reshape(-1, side * side).astype(np.float32, copy=False)

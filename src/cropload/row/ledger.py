@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from cropload.core.columns import Bools, Floats, Ints, Pixels
+from cropload.core.columns import Floats, Ints, Pixels
 from cropload.core.types import Detections
 from cropload.row.fitting import weighted_median
 from cropload.row.looks import PATCH, Picture, hues
@@ -29,7 +29,8 @@ SIGHTING = np.dtype(
 )
 Sightings = NDArray[Any]
 
-FAR_ROW = 0.45  # the next row is more than twice as far as this one
+FAR_ROW = 0.35  # a nearness that no part of the row has
+_SIZE_DOUBT = 0.25
 _SIZE_MEMORY = 0.8
 _LONGEST_HIDDEN = 4  # views
 _FOLLOWED = np.dtype(
@@ -41,6 +42,7 @@ _FOLLOWED = np.dtype(
         ("patch", "f4", PATCH**2),
         ("lag", "f8", 2),
         ("depth", "f8", 2),  # the sums over its pairs of nearness times probability, and of probability
+        ("bunch size", "f8"),  # that of the fruit beside it, unless its own is far smaller
         ("guess", "f8"),  # the nearness of its neighbours
         ("found", "i4"),  # in how many views
         ("overlooked", "i4"),  # views that showed it unchanged, in which it was not found
@@ -126,6 +128,8 @@ class Ledger:
         # The outline's centre stays put when a leaf covers more or less of the fruit.
         rows["xy"] = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy) - half
         rows["size"], rows["found"] = np.where(diameter > 0, diameter, self._size), 1
+        beside = nearby_median(rows["xy"], rows["size"], rows["xy"], 2 * self._size)
+        rows["bunch size"] = np.where(rows["size"] > 0.55 * beside, beside, rows["size"])
         rows["patch"], rows["hue"] = picture.patches(rows["xy"]), hues(rgb, fruit.xy, self._size)
         first, middle = rows["sighting"], rows["sighting"]["middle"]
         first["frame"], first["xy"], first["score"] = view.frame, fruit.xy, fruit.score
@@ -152,10 +156,11 @@ class Ledger:
         self._size += fruit / self._sized * (size - self._size)
 
     def _nearness(self, fruit: Sightings) -> Floats:
-        """As measured, or else by size. Fruit small enough for the far row needs a sure pair."""
-        by_size = fruit["size"] / (self._size or 1)
-        doubtful: Bools = (by_size < FAR_ROW + 0.1) & (fruit["depth"][:, 1] < 0.9)
-        return np.where(doubtful, by_size, _measured(fruit, by_size))
+        """As measured, unless the fruit has no sure pair and its bunch's size says otherwise."""
+        by_size = fruit["bunch size"] / (self._size or 1)
+        measured = _measured(fruit, by_size)
+        doubtful = (np.abs(measured - by_size) > _SIZE_DOUBT * measured) & (fruit["depth"][:, 1] < 0.9)
+        return np.where(doubtful, by_size, measured)
 
     def _number_bunches(self, bunch: Ints, paired: Ints, earlier: Ints) -> Ints:
         """Give each of a view's bunches the number that most of its paired fruit had, or a new one."""
@@ -206,7 +211,7 @@ def _typical_size(fruit: Detections, width: int) -> float:
 
 def _own_nearness(fruit: Sightings) -> Floats:
     total, weight = fruit["depth"].T
-    return np.divide(total, weight, out=np.full(len(fruit), np.nan), where=weight > 0.5)
+    return np.where(weight > 0.5, total / np.maximum(weight, 0.5), np.nan)
 
 
 def _measured(fruit: Sightings, fallback: Floats | float) -> Floats:

@@ -10,7 +10,7 @@ from cropload.core.columns import Pixels
 from cropload.row.features import shrink
 from cropload.row.views import View
 
-_HEIGHT_PX = 270
+HEIGHT_PX = 270
 _MOST_BYTES = 12_000_000
 
 
@@ -35,11 +35,11 @@ class Strip:
 
 
 class Mosaic:
-    """`strips` run from left to right. They are halved whenever they outgrow a fixed amount of memory."""
+    """`strips` run from left to right. They are halved whenever they outgrow their memory."""
 
     def __init__(self) -> None:
         self.strips: deque[Strip] = deque()
-        self._height = _HEIGHT_PX
+        self._height = HEIGHT_PX
         self._bytes = 0
 
     def add(self, view: View, rgb: Pixels) -> None:

@@ -21,7 +21,7 @@ _OWN_DEPTH = 0.3
 _SURE_LIKENESS = 0.8
 _LEAST_CHANGES = np.array([[0.05], [0.04], [0.01]])  # of level, size and hue
 _ROUNDS = 3
-_CHOICES = 4
+_CHOICES = 6
 # What each kind of evidence adds to a pair's log odds; rounded from a regression on rendered rows.
 _WEIGHTS = {
     "start": 3.0,
@@ -98,10 +98,10 @@ def pair_fruit(old: Spots, new: Spots, shift: Floats, width: int, size: float) -
 
     i, j = judge.candidates()
     first, second, closeness = _fellows(new.xy[j], judge.nearness(i, j) * travel, i, j, size)
-    support = np.ones(len(i))
+    support: Floats = np.ones(len(i))
     for _ in range(_ROUNDS):
         likely = _beliefs(i, j, judge.odds(i, j, support))
-        support = np.bincount(first, closeness * likely[second], len(i))
+        support = np.bincount(first, closeness * likely[second], len(i)).astype(float)
         judge.learn(i[likely > 0.5], j[likely > 0.5])
     odds = judge.odds(i, j, support)
     chosen = _best_pairs(i, j, odds)
@@ -149,15 +149,14 @@ class _Judge:
 
     def nearness(self, i: Ints, j: Ints) -> Floats:
         """The nearness that these pairs would have."""
-        return 1 + (self._new.xy[j, 0] - self._old.xy[i, 0] - self._travel) / self._baseline[i]
+        beyond: Floats = self._new.xy[j, 0] - self._old.xy[i, 0] - self._travel
+        return 1 + beyond / self._baseline[i]
 
     def _off_level(self, i: Ints, j: Ints) -> Floats:
         """By how many diameters these pairs miss their epipolar lines."""
         by_depth = (self.slope * self._travel + self._old.lag[:, 1])[i] * (self.nearness(i, j) - 1)
-        return (
-            np.abs(self._new.xy[j, 1] - (self._old.xy[:, 1] + self.rise)[i] - by_depth)
-            / self._old.size[i]
-        )
+        miss: Floats = self._new.xy[j, 1] - (self._old.xy[:, 1] + self.rise)[i] - by_depth
+        return np.abs(miss) / self._old.size[i]
 
     def candidates(self) -> tuple[Ints, Ints]:
         """Each new fruit's few best partners among those that lie level with it."""

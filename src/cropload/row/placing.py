@@ -24,12 +24,14 @@ class Placing:
 
     Attributes:
         pixels: how many pixels at the fruit's depth make one of its units.
+        frame: the length of row that a frame takes in.
         certain: (2,) the stretch that is measured from a known place without any guess.
     """
 
     ruler: Ruler
     source: str
     pixels: float
+    frame: float
     posts: Uprights
     certain: Floats
     length_known: bool
@@ -71,14 +73,14 @@ def place_row(
     spacing, length = settings.post_spacing_m, stated_length_m(settings)
     doubts = np.append(0, np.cumsum(ruler.guessed * np.diff(ruler.at) * (0 if logged else _GUESS_ERROR)))
     # The camera goes about a frame's width farther than a row that it films from end to end.
-    pixel_m = ruler.unit if source else (length or 0) / max(np.ptp(ruler.x) - width / 2, width)
+    pixel_m = ruler.unit if source else (length or 0) / max(float(np.ptp(ruler.x)) - width / 2, width)
     expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
     posts, numbers = _find_posts(ruler, doubts, uprights, width, expected)
     offsets = posts.x / posts.nearness
     by_posts = bool(spacing and len(posts))
     if spacing and by_posts:
         before = ruler.place(posts.view, offsets)
-        panel = np.median(np.diff(before) / np.diff(numbers))
+        panel = float(np.median(np.diff(before) / np.diff(numbers)))
         first = round(float(np.median(before / spacing - numbers))) if anchored else 0
         doubts, ruler, source = doubts * spacing / panel, ruler.scaled(spacing / panel), "posts"
         for _ in range(3):  # bending also moves each post a little from its view
@@ -89,14 +91,14 @@ def place_row(
     elif spacing:
         notes.append("No evenly spaced posts were found, so drift is not corrected.")
     if not source and length and len(ruler.at) > 1:
-        ruler, source = ruler.scaled(length / np.ptp(ruler.at)), "length"
+        ruler, source = ruler.scaled(length / float(np.ptp(ruler.at))), "length"
         notes.append("The scale rests on the film running from one end of the row to the other.")
     if not source:
         notes.append("There is no source of scale, so there are no metres and no plants.")
 
+    frame = ruler.unit * width / depth
     if not anchored:
         places = np.sort(ruler.place(*fruit)), ruler.place(posts.view, offsets)
-        frame = ruler.unit * width / depth
         start = _start(ruler.at, frame, *places, length if source else None, settings.from_end)
         ruler = ruler.from_origin(round(start / spacing) * spacing if spacing and by_posts else start)
     # Posts put a guess right only if it errs by well under half their spacing.
@@ -107,7 +109,15 @@ def place_row(
         certain[1] = ruler.at[breaks[0]] + ruler.unit * width / 2
         notes.append("The length of a lost stretch is a guess, so plants beyond it may be misnumbered.")
     return Placing(
-        ruler, source, depth / ruler.unit, posts, certain, bool(length), tuple(notes), tuple(problems)
+        ruler,
+        source,
+        depth / ruler.unit,
+        frame,
+        posts,
+        certain,
+        bool(length),
+        tuple(notes),
+        tuple(problems),
     )
 
 

@@ -48,13 +48,22 @@ def plant_edges(settings: RowSettings, reach_m: float) -> Floats:
     return start + spacing * np.arange(max(count, 1) + 1.0)
 
 
+def find_misfit(along_m: Floats, settings: RowSettings) -> str:
+    """Why fruit at these places cannot be that of the stated row, or nothing."""
+    length = stated_length_m(settings)
+    extent = np.ptp(np.quantile(along_m, [0.01, 0.99])) if len(along_m) else 0
+    if not length or extent <= 1.1 * length + 0.5:
+        return ""
+    return f"The fruit runs for {extent:.1f} m, but the row is {length:.1f} m long. Check its spacings."
+
+
 def plant_of(along_m: Floats, edges: Floats) -> Ints:
     """Plant numbers from 1, or 0 for none. The end plants also own what overhangs them by a quarter."""
     if not len(edges):
         return np.zeros(len(along_m), int)
     wide = edges.copy()
     wide[[0, -1]] += (edges[[0, -1]] - edges[[1, -2]]) / 4
-    return np.searchsorted(wide, along_m, "right") % len(edges)
+    return np.searchsorted(wide, along_m, "right").astype(np.int32) % len(edges)
 
 
 def tally_plants(edges: Floats, along_m: Floats, bunch: Ints, seen: Floats, doubtful: Floats) -> Plants:

@@ -16,6 +16,7 @@ _PERIODS = np.geomspace(0.7, 30, 96)  # frame widths
 _SCALE_DOUBT = 1.25
 _POST_WIDTH_M = (0.025, 0.2)
 _FAINTEST_POSTS = 0.045
+_WIDEST_PLANT = 2.5  # frame widths
 _STOUTER = 1.1
 # In the search for a chain, the clearest posts score 1.
 _ENTRY_COST = 0.25
@@ -105,10 +106,10 @@ def find_chain(
         panel = (last - first) / numbers[-1]
         worth -= _MISS_COST * ((first - places[0]) // panel + (places[-1] - last) // panel)
         if expected.period and 1 / _SCALE_DOUBT < panel / expected.period < _SCALE_DOUBT:
-            worth += 2 * _MISS_COST
+            worth += 1.5 * _MISS_COST  # enough for one missed post, but not for a film of half the row
         elif np.diff(numbers).min() > 1:
             continue
-        else:
+        elif panel < _WIDEST_PLANT * width:
             chain, numbers = _stoutest(chain, numbers, uprights.score[chain])
         girth = np.median(uprights.width[chain]) * numbers[-1] / np.ptp(places[chain])
         sensible = (

@@ -43,7 +43,7 @@ class RowFruit(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Track(Columns):
-    """Where the middle of each frame falls. `status` is ok, lost or unusable; `view` is 1 if searched."""
+    """Where the middle of each frame falls. `status` is ok, lost or unusable; `view` is 1 or 0."""
 
     frame: Ints = column(dtype=np.int32)
     time_s: Floats = column(dtype=np.float64)
@@ -55,7 +55,7 @@ class Track(Columns):
 
 @dataclass(frozen=True, eq=False)
 class Posts(Columns):
-    """The posts that were seen. `frame` and `x_px` are of the view that showed each nearest its middle."""
+    """The posts that were seen. `frame` and `x_px` are of each one's most central view."""
 
     along_m: Floats = column()
     along_px: Floats = column()
@@ -117,6 +117,7 @@ class RowResult:
 
     Attributes:
         length_m: from the first place that the camera faced to the last.
+        px_per_m: pixels at the fruit's depth.
         scale_source: posts, positions, mm_per_px or length; empty if there was none.
         frame_size: (width, height) in pixels.
         rightwards: whether the row runs from left to right in the pictures.
@@ -131,10 +132,11 @@ class RowResult:
     plants: Plants
     gaps: Gaps
     length_m: float
+    px_per_m: float
     scale_source: str
-    model_id: str
     frame_size: tuple[int, int]
     rightwards: bool
+    model_id: str = ""
     tiles: tuple[Tile, ...] = ()
     samples: tuple[Sample, ...] = ()
     problems: tuple[str, ...] = ()

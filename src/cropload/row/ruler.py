@@ -50,7 +50,7 @@ class Ruler:
         return replace(self, at=self.at - origin)
 
     def pinned(self, view: Ints, places: Floats, error: float) -> "Ruler":
-        """Bend the ruler where it is least sure, to put these views at `places`, within `error`.
+        """Bend the ruler where it is least sure, so that these views fall at about `places`.
 
         Drift is a random walk, so a correction fades out at the next pins.
         """
@@ -73,7 +73,7 @@ class Ruler:
 
 
 def steady_ruler(x: Floats, gauge: Floats, guessed: Bools) -> Ruler:
-    """Even out the track of views at rising `x`, whose pixels grow and shrink with the canopy's distance.
+    """Even out the track of views at rising `x`, whose pixels change with the canopy's distance.
 
     Only the quick changes of `gauge` are believed. Its slow ones are drift, or a camera held askew.
     """

@@ -1,10 +1,12 @@
-"""Which sightings of fruit count: those of each strip's best view, and those on the camera's side."""
+"""Which sightings of fruit count: those of a strip's best view, of this row, and of this side."""
 
 import numpy as np
 
 from cropload.core.columns import Bools, Floats, Ints
 
-_MIDDLE = 0.06  # of the distance to the row
+_WIDE_CANOPY = 0.8  # the nearness of its middle, against that of its front
+_CLEARANCE = 0.7  # of the distance to the row, as is the next
+_MIDDLE = 0.06
 _FEW_IN_THE_MIDDLE = 0.1
 
 
@@ -25,6 +27,17 @@ def best_strips(cameras: Floats, view: Ints, along: Floats) -> Bools:
     best = np.zeros(len(pairs), bool)
     best[order[np.diff(strips[order], prepend=-1) > 0]] = True
     return best[index]
+
+
+def in_row(nearness: Floats, front: float, posts_nearness: Floats) -> Bools:
+    """Mark the fruit that is not the next row's, given the nearness of this row's `front`.
+
+    A canopy reaches as far behind its posts as before them. Without posts, it may be a wide one.
+    """
+    middle = float(np.median(posts_nearness)) if len(posts_nearness) else _WIDE_CANOPY * front
+    back = 2 / min(middle, front) - 1 / front
+    near: Bools = nearness > 1 / (back + _CLEARANCE / front)
+    return near
 
 
 def this_side(nearness: Floats, posts_nearness: Floats) -> Bools:

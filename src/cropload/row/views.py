@@ -21,7 +21,7 @@ _RETRY_S = 0.09
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """A frame chosen for finding fruit. `side` is 1 if it lies right of all before it, and -1 if left."""
+    """A frame chosen for finding fruit. `side` is 1 if it is the farthest right so far, -1 if left."""
 
     frame: int
     shot: Shot

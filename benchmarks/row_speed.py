@@ -1,0 +1,68 @@
+"""The time of `cropload row` against decoding alone, and its memory over a long film.
+
+CROPLOAD_DATA=FOLDER python benchmarks/row_speed.py [MINUTES]
+
+The clip is the wall of real photos, 1080p at 30 fps and 1 m/s, with sensor noise. It is played over and
+over: for a minute to be timed, start-up included, and for MINUTES (30) to be weighed.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from row_wall import MM_PER_PX, Pan, build_wall
+
+NOISE = 6
+DECODE = """
+import sys, av
+for path in sys.argv[1:]:
+    with av.open(path) as clip:
+        clip.streams.video[0].codec_context.thread_type = "AUTO"
+        for frame in clip.decode(video=0):
+            pass
+"""
+
+
+def run(*arguments: str) -> tuple[float, float, float]:
+    """A Python process's wall time, CPU time and peak memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen(
+        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"{arguments[:3]} failed.")
+    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+
+
+def main() -> None:
+    minutes = float(sys.argv[1]) if len(sys.argv) > 1 else 30
+    wall, pan = build_wall(), Pan()
+    seconds = len(pan.corners(wall)) / pan.fps
+    with tempfile.TemporaryDirectory() as folder:
+        clip, out = pan.film(wall, Path(folder) / "wall.mp4", NOISE), Path(folder) / "out"
+        print(f"clip: {seconds:.1f} s at {clip.stat().st_size * 8e-6 / seconds:.1f} Mbit/s")
+
+        def loops(minutes: float) -> list[str]:
+            return [str(clip)] * round(60 * minutes / seconds)
+
+        command = ["-m", "cropload", "row", "--out", str(out), "--mm-per-px", str(MM_PER_PX)]
+        alone, counted = run("-c", DECODE, *loops(1)), run(*command, *loops(1))
+        for name, decoding, counting in zip(("wall", "CPU"), alone, counted, strict=False):
+            print(
+                f"{name} time: {counting:.1f} s, {counting / decoding:.2f} times decoding alone",
+                flush=True,
+            )
+        peak = run(*command, *loops(minutes))[2]
+        with (out / "fruit.csv").open() as table:
+            fruit = sum(1 for _ in table) - 1
+        print(
+            f"peak memory: {counted[2]:.0f} MB for 1 min, {peak:.0f} MB for {minutes:g} min ({fruit:,} fruit)"
+        )
+
+
+if __name__ == "__main__":
+    main()
