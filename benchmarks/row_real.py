@@ -24,7 +24,8 @@ def main() -> None:
             lengths.append(np.nansum(steps))
             posts = sorted(int(order[frame].stem) for frame in result.posts.frame)
             print(
-                f"{name} {way}: {lengths[-1]:.0f} px in steps of {np.nanmin(steps):.0f} to {np.nanmax(steps):.0f},",
+                f"{name} {way}: {lengths[-1]:.0f} px",
+                f"in steps of {np.nanmin(steps):.0f} to {np.nanmax(steps):.0f},",
                 f"{(result.track.status == 'lost').sum()} frames lost, posts at frames {posts}",
             )
         print(f"{name}: the lengths differ by {abs(lengths[1] / lengths[0] - 1):.1%}")

@@ -13,6 +13,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from memory import MEASURED
 from row_wall import MM_PER_PX, Pan, build_wall
 
 NOISE = 6
@@ -26,16 +27,13 @@ for path in sys.argv[1:]:
 """
 
 
-def run(*arguments: str) -> tuple[float, float, float]:
+def run(code: str, *arguments: str) -> tuple[float, float, float]:
     """A Python process's wall time, CPU time and peak memory in MB."""
-    start = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{arguments[:3]} failed.")
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    wall_s, cpu_s = time.perf_counter(), sum(os.times()[2:4])
+    command = [sys.executable, "-c", code, *arguments]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
+    peak_mb = int(printed[-1]) / 1024 if printed else 0
+    return time.perf_counter() - wall_s, sum(os.times()[2:4]) - cpu_s, peak_mb
 
 
 def main() -> None:
@@ -49,8 +47,8 @@ def main() -> None:
         def loops(minutes: float) -> list[str]:
             return [str(clip)] * round(60 * minutes / seconds)
 
-        command = ["-m", "cropload", "row", "--out", str(out), "--mm-per-px", str(MM_PER_PX)]
-        alone, counted = run("-c", DECODE, *loops(1)), run(*command, *loops(1))
+        command = [MEASURED, "row", "--out", str(out), "--mm-per-px", str(MM_PER_PX)]
+        alone, counted = run(DECODE, *loops(1)), run(*command, *loops(1))
         for name, decoding, counting in zip(("wall", "CPU"), alone, counted, strict=False):
             print(
                 f"{name} time: {counting:.1f} s, {counting / decoding:.2f} times decoding alone",
@@ -59,9 +57,8 @@ def main() -> None:
         peak = run(*command, *loops(minutes))[2]
         with (out / "fruit.csv").open() as table:
             fruit = sum(1 for _ in table) - 1
-        print(
-            f"peak memory: {counted[2]:.0f} MB for 1 min, {peak:.0f} MB for {minutes:g} min ({fruit:,} fruit)"
-        )
+        print(f"peak memory: {counted[2]:.0f} MB for 1 min, {peak:.0f} MB for {minutes:g} min")
+        print(f"fruit in the long film: {fruit:,}")
 
 
 if __name__ == "__main__":

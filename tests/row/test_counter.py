@@ -104,6 +104,15 @@ def test_plants_beyond_a_guessed_gap_are_flagged_unless_a_log_bridges_it():
     assert set(scene.count(log=log, **known).plants.status[6:]) == {"ok"}
 
 
+@pytest.mark.parametrize("from_end", [False, True])
+def test_plants_beyond_a_cut_in_the_film_are_flagged(from_end):
+    scene = grow(18)
+    places = scene.walk(*((1, 0) if from_end else (0, 1)))
+    result = scene.count(np.delete(places, slice(45, 70)), plants=18, from_end=from_end, **METRES)
+    status = result.plants.status[:: -1 if from_end else 1]
+    assert set(status[:7]) == {"ok"} and "ok" not in status[8:]
+
+
 def test_a_blurred_stretch_is_unmeasured_rather_than_empty():
     scene = grow()
     places = scene.walk()

@@ -1,6 +1,7 @@
 """`cropload row`."""
 
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -76,6 +77,8 @@ def row(
     focal_px: Annotated[float | None, _about(_POSITION, "Of the stereo cameras.")] = None,
 ) -> None:
     """Count each fruit along a filmed row once, plant by plant."""
+    # BLAS threads spin between its small products, on the cores that decode and detect.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cropload.core.footage import PositionLog
     from cropload.io.positions import read_positions
     from cropload.jobs.row import StereoPair, measure_row

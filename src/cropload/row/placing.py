@@ -13,6 +13,8 @@ from cropload.row.settings import RowSettings
 
 _POST_ERROR_M = 0.005
 _GUESS_ERROR = 0.4  # of the length of a lost stretch
+_CUT_SPEED = 1.6  # times the usual
+_CUT_ERROR = 10  # frame widths
 _REPEATED_ERROR = 3  # a receiver errs the same way for many views together
 _OVERHANG = 0.25  # frame widths by which fruit may hang beyond an end post
 _STRAY_FRUIT = 15
@@ -71,7 +73,7 @@ def place_row(
     anchored = bool(logged and log and log.on_row)
 
     spacing, length = settings.post_spacing_m, stated_length_m(settings)
-    doubts = np.append(0, np.cumsum(ruler.guessed * np.diff(ruler.at) * (0 if logged else _GUESS_ERROR)))
+    doubts = np.zeros(len(time_s)) if logged else _doubts(ruler, time_s, width)
     # The camera goes about a frame's width farther than a row that it films from end to end.
     pixel_m = ruler.unit if source else (length or 0) / max(float(np.ptp(ruler.x)) - width / 2, width)
     expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
@@ -97,16 +99,24 @@ def place_row(
         notes.append("There is no source of scale, so there are no metres and no plants.")
 
     frame = ruler.unit * width / depth
+    by_end = False
     if not anchored:
-        places = np.sort(ruler.place(*fruit)), ruler.place(posts.view, offsets)
-        start = _start(ruler.at, frame, *places, length if source else None, settings.from_end)
+        fruit_at, posts_at = np.sort(ruler.place(*fruit)), ruler.place(posts.view, offsets)
+        if source and length and settings.from_end and np.ptp(ruler.at) + frame < length:
+            # The film stops short of the start, so only the end is known.
+            by_end, start = (
+                True,
+                -_start(-ruler.at[::-1], frame, -fruit_at[::-1], -posts_at[::-1], None) - length,
+            )
+        else:
+            start = _start(ruler.at, frame, fruit_at, posts_at, length if source else None)
         ruler = ruler.from_origin(round(start / spacing) * spacing if spacing and by_posts else start)
     # Posts put a guess right only if it errs by well under half their spacing.
-    guesses = np.diff(doubts) > (0.4 * spacing if spacing and by_posts else 0)
-    breaks = np.flatnonzero(guesses)
+    breaks = np.flatnonzero(np.diff(doubts) > (0.4 * spacing if spacing and by_posts else 0))
     certain = np.array([-np.inf, np.inf])
     if len(breaks):
-        certain[1] = ruler.at[breaks[0]] + ruler.unit * width / 2
+        edges = ruler.at[breaks[-1] + 1] - frame / 2, ruler.at[breaks[0]] + frame / 2
+        certain = np.array([edges[0], np.inf] if by_end else [-np.inf, edges[1]])
         notes.append("The length of a lost stretch is a guess, so plants beyond it may be misnumbered.")
     return Placing(
         ruler,
@@ -119,6 +129,17 @@ def place_row(
         tuple(notes),
         tuple(problems),
     )
+
+
+def _doubts(ruler: Ruler, time_s: Floats, width: int) -> Floats:
+    """For each view, by how much the guesses across lost stretches before it may err in all."""
+    if not ruler.guessed.any():
+        return np.zeros(len(time_s))
+    steps, seconds = np.diff(ruler.at), np.abs(np.diff(time_s))
+    # A jump that took no time is a cut in the film, which may hide any length of row.
+    cut = steps > _CUT_SPEED * np.median(steps / seconds) * seconds
+    errors = np.where(cut, _CUT_ERROR * width * ruler.unit, _GUESS_ERROR * steps)
+    return np.append(0, np.cumsum(errors * ruler.guessed))
 
 
 def _follow_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) -> Ruler | None:
@@ -149,14 +170,9 @@ def _find_posts(
     return uprights[chain], numbers
 
 
-def _start(
-    cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None, from_end: bool
-) -> float:
+def _start(cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None) -> float:
     """Where the row starts, given the rising places of views `frame` wide, of fruit and of posts."""
     first, last = cameras[0] - frame / 2, cameras[-1] + frame / 2
-    if length and from_end and last - first < length:
-        # The film stops short of the start, so only the end is known.
-        return -_start(-cameras[::-1], frame, -fruit[::-1], -posts[::-1], None, False) - length
     if len(posts) and np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT:
         return float(posts[0])
     if not length or last - first < length:
