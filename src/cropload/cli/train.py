@@ -36,6 +36,13 @@ def train(
     credit: Annotated[
         list[str] | None, Option(help="A line for the card that names the data; may be repeated.")
     ] = None,
+    kind: Annotated[
+        Literal["scout-counter", "edge", "radial"],
+        Option(help="The default detector, Zabawa's berry edges, or Nuske's radial symmetry."),
+    ] = "scout-counter",
+    edge_px: Annotated[
+        int | None, Option(help="For --kind edge: the width of a berry's edge. Default: 2.")
+    ] = None,
 ) -> None:
     """Make a model from labelled photos, from scratch or by fine-tuning."""
     from rich.console import Console
@@ -57,6 +64,8 @@ def train(
         non_commercial=non_commercial,
         credits=credit or (),
         command=shlex.join(["cropload", *sys.argv[1:]]),
+        kind=kind,
+        edge_px=edge_px,
     )
     console = Console(stderr=True)
     logged_minutes: set[int] = set()
@@ -71,8 +80,10 @@ def train(
                 console.print(f"{minute} of {minutes:g} minutes. {state}")
 
         card = train_model(data, out, settings, show)
-    scores = card.scores
-    typer.echo(
-        f"F1 {scores['f1']:.3f}, MAE {scores['mae']:.1f} on {scores['photos']:.0f} held-out photos."
-    )
+    if "f1" in (scores := card.scores):
+        typer.echo(
+            f"F1 {scores['f1']:.3f}, MAE {scores['mae']:.1f} on {scores['photos']:.0f} held-out photos."
+        )
+    else:
+        typer.echo("Not scored: --val takes photos in which single fruit are labelled.")
     typer.echo(f"Use it with: cropload count PHOTOS --model {shlex.quote(str(out))}")

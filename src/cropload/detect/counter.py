@@ -1,14 +1,15 @@
 """The close look: each fruit in the patches, once."""
 
+from collections.abc import Callable
+
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats, Ints
+from cropload.core.columns import Floats, Ints, Pixels
 from cropload.core.maps import Counter
 from cropload.core.types import Detections
 from cropload.detect.patches import Cover
 from cropload.detect.scout import sigmoid
-from cropload.runtime.network import MapFunction
 from cropload.runtime.pyramid import Pyramid
 from cropload.runtime.tiling import PAGE_WIDTH, pack, round_up
 
@@ -18,8 +19,8 @@ SAME_FRUIT = 0.36
 _AROUND = np.array([(dx, dy) for dy in (-1, 0, 1) for dx in (-1, 0, 1)])
 
 
-def find_fruit(counter: MapFunction, photo: Pyramid, cover: Cover, threshold: float) -> Detections:
-    """The fruit of all patches that scores at least `threshold`, in the photo's pixels."""
+def read_patches(read_page: Callable[[Pixels], Detections], photo: Pyramid, cover: Cover) -> Detections:
+    """The fruit that `read_page` finds in all patches, in the photo's pixels and sorted by x."""
     patches, found = cover.patches, []
     scales = np.array([patch.scale for patch in patches])
     for page in pack([(patch.width, patch.height) for patch in patches]):
@@ -40,7 +41,7 @@ def find_fruit(counter: MapFunction, photo: Pyramid, cover: Cover, threshold: fl
             patch_at[rows, columns] = index
             shifts[index] = corner - (left, top)
 
-        on_page = decode_maps(counter(pixels), threshold)
+        on_page = read_page(pixels)
         column, row = (on_page.xy // Counter.STRIDE).astype(int).T
         source = patch_at[row, column]
         shift, scale = shifts[source], scales[source, None]

@@ -1,33 +1,36 @@
 """The default detector: a scout that finds the fruit's place and scale, then a counter."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from cropload.core.types import Detections, Frame
-from cropload.detect.counter import find_fruit
+from cropload.detect.counter import decode_maps, read_patches
 from cropload.detect.grouping import group_bunches
 from cropload.detect.patches import cover_fruit
-from cropload.detect.scout import map_fruit
+from cropload.detect.scout import FruitMap, map_fruit
 from cropload.runtime.card import Card
 from cropload.runtime.network import MapFunction
 from cropload.runtime.pyramid import Pyramid
 
 
 @dataclass(frozen=True)
-class Model:
+class Model(ABC):
     """A loaded model. Call it on a `Frame`, from any number of threads, to get its `Detections`."""
 
     card: Card
     model_id: str
     scout: MapFunction
-    counter: MapFunction
+
+    @abstractmethod
+    def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
+        """The fruit in the places that the scout points out, sorted by x."""
 
     def __call__(self, frame: Frame) -> Detections:
         photo = Pyramid(np.ascontiguousarray(frame.pixels))
         fruit_map = map_fruit(self.scout, photo)
-        cover = cover_fruit(fruit_map, self.card.thresholds.region)
-        fruit = find_fruit(self.counter, photo, cover, self.card.thresholds.fruit)
+        fruit = self.look_closer(photo, fruit_map)
         if self.card.bunches:
             fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
         # What its labels did not teach, the model does not measure.
@@ -39,3 +42,15 @@ class Model:
         if self.card.sizes == "none":
             return Detections(fruit.xy, fruit.score, bunch=fruit.bunch)
         return fruit
+
+
+@dataclass(frozen=True)
+class CounterModel(Model):
+    counter: MapFunction
+
+    def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
+        cover, threshold = (
+            cover_fruit(fruit_map, self.card.thresholds.region),
+            self.card.thresholds.fruit,
+        )
+        return read_patches(lambda page: decode_maps(self.counter(page), threshold), photo, cover)

@@ -46,8 +46,8 @@ class Cover:
         return owned
 
 
-def cover_fruit(fruit_map: FruitMap, threshold: float) -> Cover:
-    """Patches over every cell whose chance of fruit is above `threshold`."""
+def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = Counter.FRUIT_PX) -> Cover:
+    """Patches that show fruit at `fruit_px`, over every cell whose chance of it is above `threshold`."""
     typical = max(float(fruit_map.fruit_diameters([0.5], by_area=True)[1][0]), SMALLEST_FRUIT_PX)
     possible = (fruit_map.presence > threshold) & (fruit_map.log_diameter > math.log(SMALLEST_FRUIT_PX))
     bands = np.round((fruit_map.log_diameter - math.log(typical)) / math.log(BAND_RATIO))
@@ -62,7 +62,7 @@ def cover_fruit(fruit_map: FruitMap, threshold: float) -> Cover:
     for band in sorted(np.unique(bands[possible]), key=abs, reverse=True):
         in_band = possible & (bands == band)
         diameter = typical if band == 0 else math.exp(np.median(fruit_map.log_diameter[in_band]))
-        scale = Counter.FRUIT_PX / diameter
+        scale = fruit_px / diameter
         cell_px = fruit_map.cell_px * scale
         _, regions, boxes, _ = cv2.connectedComponentsWithStats(in_band.view(np.uint8))
         for region, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1):

@@ -2,7 +2,10 @@
 
 from pathlib import Path
 
-from cropload.detect.detector import Model
+import numpy as np
+
+from cropload.core.errors import InputError
+from cropload.detect.detector import CounterModel, Model
 from cropload.runtime.card import Card, model_folder, model_id, read_card, shipped_names
 from cropload.runtime.network import Network
 
@@ -19,6 +22,20 @@ def load_model(model: str | Path = "grape") -> Model:
 
 
 def open_model(folder: Path, card: Card) -> Model:
-    """The networks in `folder`, run as `card` says."""
-    scout, counter = (Network(folder / card.files[name]) for name in ("scout", "counter"))
-    return Model(card, model_id(folder, card), scout, counter)
+    """The files in `folder`, run as `card` says."""
+    files = {name: folder / file for name, file in card.files.items()}
+    common = card, model_id(folder, card), Network(files["scout"])
+    # Imported only here, because Numba would slow the start of every count.
+    if card.kind == "edge":
+        from cropload.detect.edge import EdgeModel
+
+        return EdgeModel(*common, Network(files["segmenter"]))
+    if card.kind == "radial":
+        from cropload.detect.appearance import Appearance
+        from cropload.detect.radial import RadialModel
+
+        try:
+            return RadialModel(*common, Appearance(np.load(files["examples"])))
+        except (ValueError, EOFError) as error:
+            raise InputError(f"{files['examples']} does not hold a model's examples.") from error
+    return CounterModel(*common, Network(files["counter"]))

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import os
+import shutil
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
@@ -15,22 +16,42 @@ import numpy as np
 from cropload.core.errors import InputError
 from cropload.core.types import Detections, FruitLabels, Labels
 from cropload.detect.detector import Model
+from cropload.detect.scout import map_fruit
 from cropload.evaluate.scores import pool_scores, score_photo
 from cropload.evaluate.threshold import CANDIDATES, choose_threshold
 from cropload.io.atomic import write_bytes
 from cropload.io.labels import LabelledPhoto, read_dataset
+from cropload.io.labels.masks import read_instances
 from cropload.io.output import claim_folder, output_folder
 from cropload.io.photos import find_photos, read_photo
 from cropload.jobs.models import load_model, open_model
-from cropload.runtime.card import CARD_FILE, Card, Thresholds, model_folder, write_card
+from cropload.runtime.card import (
+    CARD_FILE,
+    EDGE_WIDTHS_PX,
+    FILES,
+    Card,
+    Kind,
+    Thresholds,
+    model_folder,
+    write_card,
+)
+from cropload.runtime.pyramid import Pyramid
 
 HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 50
 NEGATIVE_SHARE = 0.08
 SCRATCH_RATE, TUNING_RATE = 8e-3, 2e-3
 OWN_DATA = "The terms of its training data"
+# The published methods take their scout, and the outlines of dots, from this model by default.
+FIRST_TEACHER = "grape-open"
+ENCODER_CREDIT = "Encoder timm/mobilenetv2_100.ra_in1k (Apache-2.0), pretrained on ImageNet-1k"
+# The fruit levels are the papers': 40% of the outline on edge, and nearer to berries than to others.
+PAPERS_THRESHOLDS = {"edge": Thresholds(fruit=0.4), "radial": Thresholds(region=0.5, fruit=0.5)}
+MOST_RADIAL_PHOTOS = 100
+RADIAL_PRECISION = 0.91
 
 Folder = str | os.PathLike[str]
+Detected = tuple[Detections, Labels, tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -42,6 +63,8 @@ class TrainSettings:
         weights: each data folder's share of the crops; by default, its share of the photos.
         rate: the highest learning rate; by default lower for fine-tuning than from scratch.
         credits: lines for the card that name the data; by default the folders' names.
+        kind: the default detector, or one of those in docs/published-methods.md.
+        edge_px: the width of the `edge` kind's edge class; by default 2.
     """
 
     minutes: float = 20.0
@@ -57,11 +80,19 @@ class TrainSettings:
     non_commercial: bool = False
     credits: Sequence[str] = ()
     command: str = "cropload.train_model"
+    kind: Kind = "scout-counter"
+    edge_px: int | None = None
 
     def __post_init__(self) -> None:
         numbers = [self.minutes, *self.weights, 1 if self.rate is None else self.rate]
         if not all(0 < number < math.inf for number in numbers):
             raise InputError("The minutes, the weights and the learning rate must be above 0.")
+        if self.kind not in FILES:
+            raise InputError(f"The kind is one of {', '.join(FILES)}, not {self.kind!r}.")
+        if self.edge_px is not None and (self.kind != "edge" or self.edge_px not in EDGE_WIDTHS_PX):
+            raise InputError(f"--edge-px is one of {EDGE_WIDTHS_PX}, and only for --kind edge.")
+        if self.kind == "radial" and (self.weights or self.rate):
+            raise InputError("--kind radial trains no network, so it takes no --weight or --rate.")
 
 
 def train_model(
@@ -74,27 +105,43 @@ def train_model(
 
     Called again after an interruption, it goes on from its last checkpoint.
     """
+    folders = [Path(data)] if isinstance(data, str | os.PathLike) else [Path(folder) for folder in data]
+    if settings.kind != "scout-counter":
+        settings = replace(settings, start=settings.start or FIRST_TEACHER)
+    teacher = load_model(settings.start) if settings.start else None
+    if teacher and settings.kind == "radial":
+        return _train_radial(folders, Path(out), teacher, settings)
+    if teacher and teacher.card.kind not in ("scout-counter", settings.kind):
+        raise InputError(f"{settings.start} is of another kind. Add --kind {teacher.card.kind}.")
+    return _train_networks(folders, Path(out), teacher, settings, on_step)
+
+
+def _train_networks(
+    folders: list[Path],
+    out: Path,
+    teacher: Model | None,
+    settings: TrainSettings,
+    on_step: Callable[[str, float, float], None],
+) -> Card:
     if not all(map(find_spec, ("torch", "onnx", "safetensors"))):
         raise InputError('Training needs the `train` extra. In the checkout: pip install ".[train]"')
+    from cropload.train.edge_labels import PaintedExample
     from cropload.train.examples import Example, Source
     from cropload.train.networks import train_networks
-    from cropload.train.teacher import complete_labels
+    from cropload.train.teacher import OUTLINE_WEIGHT, complete_labels
 
-    folders = [Path(data)] if isinstance(data, str | os.PathLike) else [Path(folder) for folder in data]
-    out = Path(out)
-    teacher = load_model(settings.start) if settings.start else None
     sets, val = _split([read_dataset(folder, classes=settings.classes) for folder in folders], settings)
     weights = list(settings.weights) or [float(len(photos)) for photos in sets]
     if len(weights) != len(sets):
         raise InputError(f"Give a weight for each of the {len(sets)} data folders, or none.")
     if settings.negatives:
-        empty = Labels(FruitLabels.concatenate([]))
-        sets.append(
-            [LabelledPhoto(p.path, empty, p.name) for p in find_photos([Path(settings.negatives)])]
-        )
+        sets.append(_fruitless(settings.negatives))
         weights.append(NEGATIVE_SHARE * sum(weights))
 
     taught: list[list[LabelledPhoto]] = []
+    drawn_by_model = {
+        p.path for photos in sets for p in photos if teacher and np.isnan(p.labels.fruit.ellipse).all()
+    }
     for photos in sets:
         taught.append([])
         for photo in photos:
@@ -105,11 +152,16 @@ def train_model(
             taught[-1].append(replace(photo, labels=labels))
 
     def load(photo: LabelledPhoto) -> Example:
-        return Example.of(read_photo(photo.path).pixels, photo.labels)
+        example = Example.of(read_photo(photo.path).pixels, photo.labels)
+        if settings.kind == "edge" and photo.label_image:
+            instances = read_instances(photo.label_image).astype(np.int32)
+            return PaintedExample(**vars(example), instances=instances)
+        return (
+            replace(example, outline_weight=OUTLINE_WEIGHT) if photo.path in drawn_by_model else example
+        )
 
-    card = _describe(
-        out, folders, [photo.labels for photos in taught for photo in photos], teacher, settings
-    )
+    card = _describe(out, folders, [photo for photos in taught for photo in photos], teacher, settings)
+    is_tuning = teacher and teacher.card.kind == card.kind
     with output_folder(out, "train", [CARD_FILE, *card.files.values()]) as draft:
         train_networks(
             [
@@ -118,12 +170,12 @@ def train_model(
             ],
             card,
             draft,
-            _checkpoint_folder(out, sets, teacher),
+            _checkpoint_folder(out, sets, teacher, card),
             start=model_folder(settings.start) / teacher.card.files["weights"]
             if teacher and settings.start
             else None,
             seconds=60 * settings.minutes,
-            rate=settings.rate or (TUNING_RATE if teacher else SCRATCH_RATE),
+            rate=settings.rate or (TUNING_RATE if is_tuning else SCRATCH_RATE),
             device=settings.device,
             seed=settings.seed,
             on_step=on_step,
@@ -131,6 +183,36 @@ def train_model(
         card = _calibrate(draft, card, val)
         write_card(draft, card)
     return card
+
+
+def _train_radial(folders: list[Path], out: Path, teacher: Model, settings: TrainSettings) -> Card:
+    """Store examples of round places beside a copy of the teacher's scout. It needs no PyTorch."""
+    from cropload.train.round_places import berry_diameter, choose_examples, photo_examples
+
+    assert settings.start
+    read = partial(read_dataset, classes=settings.classes, bunches_suffice=True)
+    val = read_dataset(settings.val, classes=settings.classes) if settings.val else []
+    held_out, rng = {photo.path for photo in val}, np.random.default_rng(settings.seed)
+    photos = [photo for folder in folders for photo in read(folder) if photo.path not in held_out]
+    photos += _fruitless(settings.negatives) if settings.negatives else []
+    card = _describe(out, folders, photos, teacher, settings)
+    with output_folder(out, "train", [CARD_FILE, *card.files.values()]) as draft:
+        examples = []
+        for index in rng.permutation(len(photos))[:MOST_RADIAL_PHOTOS].tolist():
+            photo = Pyramid(read_photo(photos[index].path).pixels)
+            diameter_px = berry_diameter(map_fruit(teacher.scout, photo))
+            examples.append(photo_examples(photo, photos[index].labels, diameter_px, rng))
+        np.save(draft / card.files["examples"], choose_examples(examples, rng))
+        scout = model_folder(settings.start) / teacher.card.files["scout"]
+        shutil.copyfile(scout, draft / card.files["scout"])
+        card = _calibrate(draft, card, val) if val else card
+        write_card(draft, card)
+    return card
+
+
+def _fruitless(folder: Folder) -> list[LabelledPhoto]:
+    empty = Labels(FruitLabels.concatenate([]))
+    return [LabelledPhoto(photo.path, empty, photo.name) for photo in find_photos([Path(folder)])]
 
 
 def _split(
@@ -155,14 +237,18 @@ def _split(
 
 
 def _describe(
-    out: Path, folders: list[Path], labels: list[Labels], teacher: Model | None, settings: TrainSettings
+    out: Path,
+    folders: list[Path],
+    photos: list[LabelledPhoto],
+    teacher: Model | None,
+    settings: TrainSettings,
 ) -> Card:
     """The new model's card, which inherits the data and the limits of the model that it starts from."""
-    fruit = FruitLabels.concatenate([each.fruit for each in labels])
+    fruit = FruitLabels.concatenate([photo.labels.fruit for photo in photos])
     licences = [settings.licence or OWN_DATA]
     if teacher and not settings.licence:
         licences.insert(0, teacher.card.licence.removesuffix(f"; {OWN_DATA}"))
-    return Card(
+    card = Card(
         name=out.resolve().name,
         licence="; ".join(licences),
         commercial_use=not settings.non_commercial and (teacher is None or teacher.card.commercial_use),
@@ -178,13 +264,26 @@ def _describe(
         else "box"
         if np.isfinite(fruit.box).any()
         else "none",
-        bunches=any(len(each.bunch_boxes) for each in labels),
+        bunches=any(len(photo.labels.bunch_boxes) for photo in photos),
+        thresholds=PAPERS_THRESHOLDS.get(settings.kind, Thresholds()),
+        kind=settings.kind,
+        files=FILES[settings.kind].copy(),
+        edge_px=(settings.edge_px or 2) if settings.kind == "edge" else None,
     )
+    if card.kind == "radial":
+        return replace(card, sizes="box", bunches=bool(teacher and teacher.card.bunches))
+    if card.kind == "edge":
+        sizes = "outline" if any(photo.label_image for photo in photos) else card.sizes
+        return replace(card, sizes=sizes, data=list(dict.fromkeys([*card.data, ENCODER_CREDIT])))
+    return card
 
 
-def _checkpoint_folder(out: Path, sets: list[list[LabelledPhoto]], teacher: Model | None) -> Path:
+def _checkpoint_folder(
+    out: Path, sets: list[list[LabelledPhoto]], teacher: Model | None, card: Card
+) -> Path:
     """Where this run's checkpoints go. Another run's are neither taken up nor overwritten."""
     digest = hashlib.sha256(teacher.model_id.encode() if teacher else b"")
+    digest.update(bytes(card.edge_px or 0))
     for photo in (photo for photos in sets for photo in photos):
         digest.update(os.fsencode(photo.name) + photo.labels.fruit.xy.tobytes())
     folder = out / "checkpoints"
@@ -199,12 +298,26 @@ def _checkpoint_folder(out: Path, sets: list[list[LabelledPhoto]], teacher: Mode
 def _calibrate(folder: Path, card: Card, val: list[LabelledPhoto]) -> Card:
     """The card with the threshold that suits the int8 networks in `folder`, and their scores."""
 
-    def detect(threshold: float) -> list[tuple[Detections, Labels, tuple[int, int]]]:
-        model = open_model(folder, replace(card, thresholds=Thresholds(fruit=threshold)))
+    def detect(threshold: float) -> list[Detected]:
+        model = open_model(folder, replace(card, thresholds=replace(card.thresholds, fruit=threshold)))
         frames = ((read_photo(photo.path), photo.labels) for photo in val)
         return [(model(f), labels, (f.pixels.shape[1], f.pixels.shape[0])) for f, labels in frames]
 
-    threshold = choose_threshold(detect(CANDIDATES[0]))
+    threshold = card.thresholds.fruit
+    if card.kind == "scout-counter":
+        threshold = choose_threshold(detect(CANDIDATES[0]))
+    elif card.kind == "radial":
+        threshold = _precise_threshold(detect(threshold), threshold)
     scores = asdict(pool_scores([score_photo(*photo) for photo in detect(threshold)]))
     measured = {name: round(value, 4) for name, value in scores.items() if math.isfinite(value)}
-    return replace(card, thresholds=Thresholds(fruit=threshold), scores=measured)
+    return replace(card, thresholds=replace(card.thresholds, fruit=threshold), scores=measured)
+
+
+def _precise_threshold(photos: list[Detected], lowest: float) -> float:
+    """The first level that reaches `RADIAL_PRECISION`: the method is meant to miss rather than err."""
+    for step in range(16):
+        level = round(lowest + 0.002 * step, 3)
+        kept = [score_photo(found[found.score > level], labels, size) for found, labels, size in photos]
+        if not pool_scores(kept).precision < RADIAL_PRECISION:
+            break
+    return level

@@ -11,14 +11,22 @@ from cropload.io.atomic import write_bytes
 
 CARD_FILE = "card.json"
 FORMAT = 1
-KIND = "scout-counter"
+Kind = Literal["scout-counter", "edge", "radial"]
+# Each kind's files. The weights are for fine-tuning; the others are run.
+_SCOUT, _WEIGHTS = {"scout": "scout.onnx"}, {"weights": "weights.safetensors"}
+FILES: dict[Kind, dict[str, str]] = {
+    "scout-counter": _SCOUT | {"counter": "counter.onnx"} | _WEIGHTS,
+    "edge": _SCOUT | {"segmenter": "segmenter.onnx"} | _WEIGHTS,
+    "radial": _SCOUT | {"examples": "examples.npy"},
+}
+EDGE_WIDTHS_PX = (1, 2, 3, 4)
 Sizes = Literal["outline", "box", "none"]
 SHIPPED = Path(__file__).parents[1] / "models"
 
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Levels from 0 to 1: of the scout for looking closer, and of the counter for a fruit."""
+    """Levels from 0 to 1: of the scout for looking closer, and of a fruit's score."""
 
     region: float = 0.25
     fruit: float = 0.3
@@ -41,24 +49,20 @@ class Card:
     bunches: bool
     thresholds: Thresholds = Thresholds()
     scores: dict[str, float] = field(default_factory=dict)
-    kind: str = KIND
+    kind: Kind = "scout-counter"
     fruit_px: list[int] = field(default_factory=lambda: [8, 400])
-    files: dict[str, str] = field(
-        default_factory=lambda: {
-            "scout": "scout.onnx",
-            "counter": "counter.onnx",
-            "weights": "weights.safetensors",
-        }
-    )
+    files: dict[str, str] = field(default_factory=FILES["scout-counter"].copy)
+    edge_px: int | None = None
     format: int = FORMAT
 
     def __post_init__(self) -> None:
         # Checked by hand: importing a validation library would slow the count of one photo.
         choices = {"sizes": get_args(Sizes), "commercial_use": (True, False), "bunches": (True, False)}
-        for name, allowed in (choices | {"kind": (KIND,)}).items():
+        choices |= {"kind": tuple(FILES), "edge_px": EDGE_WIDTHS_PX if self.kind == "edge" else (None,)}
+        for name, allowed in choices.items():
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {json.dumps(allowed)}")
-        if missing := {"scout", "counter", "weights"} - set(self.files):
+        if missing := set(FILES[self.kind]) - set(self.files):
             raise ValueError(f"it names no file for {', '.join(sorted(missing))}")
 
 
@@ -93,10 +97,12 @@ def read_card(folder: Path) -> Card:
 def model_id(folder: Path, card: Card) -> str:
     """A hash of the networks and thresholds: counts with the same id can share a calibration."""
     digest = hashlib.sha256(f"{card.thresholds.region} {card.thresholds.fruit}".encode())
-    for network in ("scout", "counter"):
-        digest.update((folder / card.files[network]).read_bytes())
+    for name in FILES[card.kind]:
+        if name not in _WEIGHTS:
+            digest.update((folder / card.files[name]).read_bytes())
     return digest.hexdigest()[:12]
 
 
 def write_card(folder: Path, card: Card) -> None:
-    write_bytes(folder / CARD_FILE, (json.dumps(asdict(card), indent=2) + "\n").encode())
+    stated = {name: value for name, value in asdict(card).items() if value is not None}
+    write_bytes(folder / CARD_FILE, (json.dumps(stated, indent=2) + "\n").encode())

@@ -15,24 +15,27 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import Tensor, fx, nn
 
+from cropload.core.columns import Floats
 from cropload.io.atomic import write_bytes
+from cropload.train.deeplab import DeepLab
 from cropload.train.network import Conv, Network
 
-# Seven bits: on processors without VNNI, sums of full int8 products overflow.
+# Seven bits: on processors without VNNI, sums of full int8 products overflow, unless depthwise.
 _WEIGHT_LIMIT = 63
 _KEPT_QUANTILE = 0.99999
 
 
 class _Ranges(fx.Interpreter):
-    """Runs a network and notes how high each step's values go."""
+    """Runs a network and notes how low and how high each step's values go."""
 
     def __init__(self, module: fx.GraphModule) -> None:
         super().__init__(module)
-        self.highest: dict[str, list[float]] = {}
+        self.seen: dict[str, list[Floats]] = {}
 
     def run_node(self, n: fx.Node) -> Any:
         values = super().run_node(n)
-        self.highest.setdefault(n.name, []).append(float(np.quantile(values.numpy(), _KEPT_QUANTILE)))
+        kept = np.quantile(values.numpy().ravel("K"), [1 - _KEPT_QUANTILE, _KEPT_QUANTILE])
+        self.seen.setdefault(n.name, []).append(kept)
         return values
 
 
@@ -52,8 +55,11 @@ class _Graph:
         self.nodes.append(helper.make_node(operator, names, [output], **attributes))
         return output
 
-    def round_to_bytes(self, value: str, highest: float) -> str:
-        step, zero = np.array(max(highest, 1e-3) / 255, np.float32), np.array(0, np.uint8)
+    def round_to_bytes(self, value: str, lowest: float, highest: float) -> str:
+        """Unsigned bytes, or signed ones for values that go below 0."""
+        kind = np.int8 if lowest < 0 else np.uint8
+        step = np.array(max(highest, -lowest, 1e-3) / np.iinfo(kind).max, np.float32)
+        zero = np.array(0, kind)
         return self.add("DequantizeLinear", self.add("QuantizeLinear", value, step, zero), step, zero)
 
     def convolve(self, value: str, conv: nn.Conv2d) -> str:
@@ -63,15 +69,18 @@ class _Graph:
         if conv.in_channels == 3:
             weight = 255 * weight.transpose(0, 2, 3, 1).reshape(len(weight), 1, weight.shape[2], -1)
             strides, pads = strides * [1, 3], pads * [1, 3]
-        step = np.abs(weight).max((1, 2, 3)).clip(1e-9) / _WEIGHT_LIMIT
+        step = np.abs(weight).max((1, 2, 3)).clip(1e-9) / (127 if conv.groups > 1 else _WEIGHT_LIMIT)
         whole = (weight / step[:, None, None, None]).round().astype(np.int8)
         kernel = self.add("DequantizeLinear", whole, step, np.zeros(len(step), np.int8), axis=0)
         bias = conv.bias.numpy(force=True)
-        return self.add("Conv", value, kernel, bias, strides=strides.tolist(), pads=2 * pads.tolist())
+        layout = {"strides": strides.tolist(), "pads": 2 * pads.tolist()}
+        return self.add(
+            "Conv", value, kernel, bias, group=conv.groups, dilations=conv.dilation, **layout
+        )
 
 
 @torch.no_grad()
-def export_int8(network: Network, calibration: Iterable[Tensor], path: Path) -> None:
+def export_int8(network: Network | DeepLab, calibration: Iterable[Tensor], path: Path) -> None:
     """Write `network`, with value ranges taken from batches of (N, 3, H, W) `calibration` pixels."""
     network = copy.deepcopy(network).eval()
     for module in list(network.modules()):
@@ -88,25 +97,33 @@ def export_int8(network: Network, calibration: Iterable[Tensor], path: Path) -> 
         inputs = [outputs[source] for source in node.all_input_nodes]
         step = traced.get_submodule(node.target) if node.op == "call_module" else None
         operation = getattr(node.target, "__name__", node.op)
-        highest = float(np.mean(ranges.highest[node.name]))
+        span = np.mean(ranges.seen[node.name], 0).tolist()
         if operation == "placeholder":
             # With a step of exactly 1, OpenVINO would run the first convolution in floats.
             scaled = graph.add("DequantizeLinear", "pixels", np.array(1 / 255, np.float32))
-            outputs[node] = graph.round_to_bytes(scaled, 1)
+            outputs[node] = graph.round_to_bytes(scaled, 0, 1)
         elif isinstance(step, nn.Conv2d):
             outputs[node] = graph.convolve(inputs[0], step)
-        elif operation == "relu":
-            outputs[node] = graph.round_to_bytes(graph.add("Relu", *inputs), highest)
+        elif operation in ("relu", "relu6"):
+            # The range of ReLU6 ends at 6 at most, so rounding to bytes does its clipping.
+            outputs[node] = graph.round_to_bytes(graph.add("Relu", *inputs), *span)
         elif operation == "add":
-            outputs[node] = graph.round_to_bytes(graph.add("Add", *inputs), highest)
+            outputs[node] = graph.round_to_bytes(graph.add("Add", *inputs), *span)
+        elif operation == "cat":
+            outputs[node] = graph.round_to_bytes(graph.add("Concat", *inputs, axis=1), *span)
+        elif operation == "adaptive_avg_pool2d":
+            outputs[node] = graph.round_to_bytes(graph.add("GlobalAveragePool", *inputs), *span)
         elif operation == "interpolate":
-            doubled = np.array([1, 1, 2, 2], np.float32)
-            outputs[node] = graph.add("Resize", *inputs, "", doubled, mode="nearest")
+            zoom = np.array([1, 1, *2 * [node.kwargs["scale_factor"]]], np.float32)
+            mode = "linear" if node.kwargs["mode"] == "bilinear" else "nearest"
+            outputs[node] = graph.add("Resize", *inputs, "", zoom, mode=mode)
         elif operation == "output":
             graph.nodes.append(helper.make_node("Identity", inputs, ["maps"]))
         else:
             assert isinstance(step, nn.Identity), f"no ONNX form for {node}"
-            outputs[node] = inputs[0]
+            # A folded normalisation. With no ReLU to follow, it ends a linear bottleneck.
+            linear = not any("relu" in str(user.target) for user in node.users)
+            outputs[node] = graph.round_to_bytes(inputs[0], *span) if linear else inputs[0]
 
     pixels_in = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, 1, "height", "values"])
     maps_out = helper.make_tensor_value_info(

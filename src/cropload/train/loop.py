@@ -13,6 +13,7 @@ from torch import Tensor
 from cropload.core.columns import Floats
 from cropload.io.atomic import replacing
 from cropload.train.crops import Crop
+from cropload.train.deeplab import DeepLab
 from cropload.train.examples import Example, Pool
 from cropload.train.network import Network
 
@@ -25,7 +26,7 @@ class Task(Protocol):
 
     @property
     def name(self) -> str: ...
-    def network(self) -> Network: ...
+    def network(self) -> Network | DeepLab: ...
     def sample(self, example: Example, rng: np.random.Generator) -> tuple[Crop, Floats]: ...
     def loss(self, maps: Tensor, target: Tensor) -> Tensor: ...
 
@@ -54,11 +55,12 @@ def draw_batch(task: Task, pool: Pool, rng: np.random.Generator) -> tuple[Tensor
 class _Optimiser:
     """Muon for the convolutions, which learns far more than AdamW in few steps; AdamW for the rest."""
 
-    def __init__(self, network: Network) -> None:
-        self._kernels = [p for p in network.parameters() if p.ndim == 4 and p is not network.head.weight]
+    def __init__(self, network: Network | DeepLab) -> None:
+        learnt = [p for p in network.parameters() if p.requires_grad]
+        self._kernels = [p for p in learnt if p.ndim == 4 and p is not network.head.weight]
         # Muon takes matrices: these share the memory of the channels-last kernels.
         self._matrices = [_matrix(kernel.detach()) for kernel in self._kernels]
-        others = [p for p in network.parameters() if p.ndim != 4 or p is network.head.weight]
+        others = [p for p in learnt if p.ndim != 4 or p is network.head.weight]
         self._network = network
         self.parts: list[torch.optim.Optimizer] = [
             torch.optim.Muon(self._matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
@@ -80,7 +82,7 @@ def _matrix(kernel: Tensor) -> Tensor:
 
 
 def fit(
-    network: Network,
+    network: Network | DeepLab,
     task: Task,
     pool: Pool,
     *,

@@ -28,6 +28,7 @@ from cropload.io.labels.marks import (
 from cropload.io.labels.masks import read_mask_marks
 from cropload.io.labels.text import NAME_FILES, read_class_names, read_text_marks
 from cropload.io.labels.voc import read_voc
+from cropload.io.output import result_files
 from cropload.io.photos import find_photos, photo_size
 
 _Source = tuple[Path, Callable[[Size], list[Mark]]]  # a label file, and the reader of one photo's part
@@ -56,6 +57,7 @@ def read_dataset(
     bunches: str | os.PathLike[str] | None = None,
     classes: Collection[str] = (),
     on_unlabelled: Callable[[list[Path]], None] | None = None,
+    bunches_suffice: bool = False,
 ) -> list[LabelledPhoto]:
     """Read the labels of every photo below `folder`. Pixels are not read.
 
@@ -67,6 +69,7 @@ def read_dataset(
         classes: the class names that mean fruit; needed only where the labels have others.
         on_unlabelled: is told of the photos without labels, which are then left out. Without it they
             are an error.
+        bunches_suffice: whether labels may mark only bunches, and no single fruit.
     """
     root = Path(os.path.abspath(folder))  # noqa: PTH100 (links keep their names)
     if not root.is_dir():
@@ -75,7 +78,9 @@ def read_dataset(
         )
     names = {found.path: found.name for found in find_photos([root])}
     photos, masks = layout.split_pictures(list(names), root)
-    mask_of = layout.pair_files(photos, masks)
+    # Rendered label images are results, which the search for photos passes over.
+    masks += [root / name for name in result_files(root) if name.startswith("instances/")]
+    mask_of = layout.pair_files(photos, filter(Path.is_file, masks))
     sources: dict[Path, _Source] = {
         p: (mask, partial(read_mask_marks, mask)) for p, mask in mask_of.items()
     }
@@ -94,7 +99,7 @@ def read_dataset(
 
     marks = {photo: _read(photo, sources[photo]) for photo in photos if photo in sources}
     used = {mark.kind for found in marks.values() for mark in found}
-    kinds = fruit_kinds(used, classes)
+    kinds = fruit_kinds(used, classes, bunches_suffice)
     bunch_class = any(map(is_bunch, used - kinds))
     bunch_files = {} if bunch_class and bunches is None else _bunch_files(root, bunches, list(marks))
     for photo, file in bunch_files.items():

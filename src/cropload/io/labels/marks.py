@@ -67,7 +67,7 @@ def fitted_to(size: Size, marks: list[Mark], stated: tuple[float, float]) -> lis
     ]
 
 
-def fruit_kinds(used: set[str], chosen: Collection[str]) -> set[str]:
+def fruit_kinds(used: set[str], chosen: Collection[str], bunches_suffice: bool = False) -> set[str]:
     """Which of a set's class names mean fruit: those `chosen`, or else all if that is beyond doubt."""
     listed = ", ".join(sorted(used)[:20])
     if unknown := set(chosen) - used:
@@ -80,7 +80,7 @@ def fruit_kinds(used: set[str], chosen: Collection[str]) -> set[str]:
         raise InputError(
             f"The labels have several classes: {listed}. Name those that are fruit with --class."
         )
-    if used and not kinds:
+    if used and not kinds and not bunches_suffice:
         raise InputError(f"The labels mark only bunches ({listed}), and no single fruit.")
     return kinds
 
