@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from cropload import InputError, survey_block
 from cropload.cli.app import app
-from cropload.jobs.demo import render_block
+from cropload.jobs import demo
 from cropload.jobs.survey import passes
 from cropload.row.result import Gaps
 from cropload.synth.options import FilmOptions, RowOptions
@@ -138,7 +138,7 @@ def test_rows_filmed_up_and_down_keep_their_plants_and_outlive_bad_clips(tmp_pat
     vines = RowOptions(
         plants=6, plant_spacing_m=0.8, plants_per_post=2, bunches=8, yield_cv=0.6, leafiness=0.2
     )
-    truth = render_block(
+    truth = demo.render_block(
         tmp_path, 6, 2, vines, [FilmOptions(fps=6, width=800, height=400, distance_m=0.9)]
     )
     (tmp_path / "broken.mp4").write_bytes((tmp_path / "clips/row1-a.mp4").read_bytes()[:5000])
@@ -153,3 +153,14 @@ def test_rows_filmed_up_and_down_keep_their_plants_and_outlive_bad_clips(tmp_pat
     assert counts.query("row > 2")["count"].isna().all()
     for _, row in counts.merge(truth).groupby("row"):
         assert row["count"].corr(row["weight_kg"]) > 0.7
+
+
+def test_the_demo_shows_its_forecast_beside_the_truth(tmp_path, monkeypatch):
+    monkeypatch.setattr(demo, "_ROWS", 2)
+    monkeypatch.setattr(demo, "_SAMPLES", 5)
+    monkeypatch.setattr(demo, "_VINES", RowOptions(plants=4, plant_spacing_m=0.8, plants_per_post=2))
+    monkeypatch.setattr(demo, "_CAMERA", FilmOptions(fps=5, width=640, height=360, distance_m=0.8))
+    result = demo.run_demo(tmp_path)
+    assert result.survey.forecast.blocks[0].total.kg[0] == pytest.approx(result.true_kg, rel=0.25)
+    assert all(each.reused for each in result.survey.passes)
+    assert "rendered, not real" in (tmp_path / "results/report.html").read_text()
