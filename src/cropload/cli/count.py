@@ -23,7 +23,7 @@ def count(
         list[str] | None, Option(help="Also write labels as coco, yolo or labelme; may be repeated.")
     ] = None,
     workers: Annotated[
-        int | None, Option(min=1, max=256, help="Threads. Default: one for each core.")
+        int | None, Option(min=1, max=256, help="Threads. Default: enough for all cores.")
     ] = None,
     photos: Annotated[
         Path | None,

@@ -7,12 +7,11 @@ from cropload.core.columns import Floats, Ints
 
 def box_iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of (N, 4) and (M, 4) boxes, as (N, M)."""
-    near = np.maximum(first[:, None, :2], second[None, :, :2])
-    far = np.minimum(first[:, None, 2:], second[None, :, 2:])
-    sides = np.maximum(far - near, 0)
-    shared = sides[..., 0] * sides[..., 1]
-    areas = [(b[:, 2] - b[:, 0]) * (b[:, 3] - b[:, 1]) for b in (first, second)]
-    iou: Floats = shared / np.maximum(areas[0][:, None] + areas[1] - shared, 1e-9)
+    a, b = first.T[:, :, None], second.T[:, None]
+    width, height = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    areas = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1])
+    shared = width * height
+    iou: Floats = shared / np.maximum(areas - shared, 1e-9)
     return iou
 
 

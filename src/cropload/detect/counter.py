@@ -1,5 +1,6 @@
 """The close look: each fruit in the patches, once."""
 
+import math
 from collections.abc import Callable
 
 import cv2
@@ -25,7 +26,7 @@ def read_patches(read_page: Callable[[Pixels], Detections], photo: Pyramid, cove
     scales = np.array([patch.scale for patch in patches])
     for page in pack([(patch.width, patch.height) for patch in patches]):
         # Few distinct heights, because the runtime prepares anew for each.
-        height = round_up(max(top + patches[index].height for index, _, top in page), 32)
+        height = round_up(max(top + patches[index].height for index, _, top in page), 128)
         pixels = np.zeros((height, PAGE_WIDTH, 3), np.uint8)
         patch_at = np.full((height // Counter.STRIDE, PAGE_WIDTH // Counter.STRIDE), -1)
         shifts = np.zeros((len(patches), 2))
@@ -60,16 +61,11 @@ def decode_maps(maps: Floats, threshold: float) -> Detections:
     heat = np.empty((2 * rows, 2 * columns), np.float32)
     for quarter, logits in enumerate(maps[Counter.HEAT]):
         heat[quarter // 2 :: 2, quarter % 2 :: 2] = logits
-    is_peak = (heat >= cv2.dilate(heat, np.ones((3, 3), np.uint8))) & (
-        heat > np.log(threshold / (1 - threshold))
+    floor = np.maximum(
+        cv2.dilate(heat, np.ones((3, 3), np.uint8)), math.log(threshold / (1 - threshold))
     )
-    y, x = np.divmod(np.flatnonzero(is_peak), 2 * columns)
-    around = sigmoid(
-        heat[
-            (y[:, None] + _AROUND[:, 1]).clip(0, 2 * rows - 1),
-            (x[:, None] + _AROUND[:, 0]).clip(0, 2 * columns - 1),
-        ]
-    )
+    y, x = np.divmod(np.flatnonzero(heat >= floor), 2 * columns)
+    around = sigmoid(heat.take((y * 2 * columns + x)[:, None] + _AROUND @ [1, 2 * columns], mode="clip"))
     xy = (np.stack([x, y], 1) + 0.5 + around @ _AROUND / around.sum(1, keepdims=True)) * HEAT_STRIDE
 
     cell = maps[:, y // 2, x // 2].T

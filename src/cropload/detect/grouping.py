@@ -1,5 +1,7 @@
 """Grouping berries into bunches: each votes for its bunch's box, and like votes make a bunch."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from cropload.core.columns import Floats, Ints
@@ -10,26 +12,42 @@ from cropload.detect.scout import Look, sigmoid
 
 SAME_BUNCH_IOU = 0.4
 FEWEST_BERRIES = 6
+LEAST_FIT = 0.3
+# A berry may lie this many diameters outside its bunch's voted box.
+MARGIN = 0.5
 
 
 def group_bunches(fruit: Detections, looks: list[Look]) -> Ints:
     """A bunch number for each fruit, which must be sorted by x; -1 for a stray. Left to right from 0."""
     votes, fit = _votes(fruit, looks)
-    x = np.ascontiguousarray(fruit.xy[:, 0])
-    bunch = np.full(len(fruit), -1)
-    voted = np.zeros(len(fruit), bool)
-    boxes: list[Floats] = []
-    for leader in np.argsort(-fit).tolist():
-        if voted[leader]:
-            continue
-        near = slice(*np.searchsorted(x, votes[leader, ::2]))
-        agree = box_iou(votes[leader, None], votes[near])[0] > SAME_BUNCH_IOU
-        members = near.start + np.flatnonzero(agree & ~voted[near])
-        voted[members] = True
-        if len(members) >= FEWEST_BERRIES:
-            bunch[members] = len(boxes)
-            boxes.append(fit[members] @ votes[members] / fit[members].sum())
-    return bunch
+    x, y = np.ascontiguousarray(fruit.xy.T, float)
+    margin = MARGIN * fruit.diameter_px
+    widest = margin.max(initial=0)
+    bunch, claim = np.full(len(fruit), -1), np.zeros(len(fruit))
+    for number, box in enumerate(sorted(_elect_boxes(x, votes, fit), key=lambda box: box[0] + box[2])):
+        near = slice(*np.searchsorted(x, (box[0] - widest, box[2] + widest)))
+        outside = np.maximum.reduce(
+            [box[0] - x[near], box[1] - y[near], x[near] - box[2], y[near] - box[3]]
+        )
+        strength = box_iou(box[None], votes[near])[0] * (outside < margin[near])
+        bunch[near][strength > claim[near]] = number
+        np.maximum(claim[near], strength, out=claim[near])
+    # Numbered without gaps, and only where enough berries stayed.
+    kept = np.append(np.bincount(bunch + 1)[1:] >= FEWEST_BERRIES, False)
+    return np.where(kept, kept.cumsum() - 1, -1)[bunch]
+
+
+def _elect_boxes(x: Floats, votes: Floats, fit: Floats) -> Iterator[Floats]:
+    """The mean of each set of like votes, led by the most trusted."""
+    open_votes = np.ones(len(x), bool)
+    for leader in np.argsort(-fit)[: np.count_nonzero(fit > LEAST_FIT)].tolist():
+        if open_votes[leader]:
+            near = slice(*np.searchsorted(x, votes[leader, ::2]))
+            agree = box_iou(votes[leader, None], votes[near])[0] > SAME_BUNCH_IOU
+            members = near.start + np.flatnonzero(agree & open_votes[near])
+            open_votes[members] = False
+            if len(members) >= FEWEST_BERRIES:
+                yield fit[members] @ votes[members] / fit[members].sum()
 
 
 def _votes(fruit: Detections, looks: list[Look]) -> tuple[Floats, Floats]:

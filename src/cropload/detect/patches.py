@@ -1,21 +1,25 @@
 """Covering the places that may hold fruit with few rectangles, each at its fruit's own scale."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
 from cropload.core.columns import Bools, Floats, Ints
-from cropload.core.maps import Counter
 from cropload.detect.scout import FruitMap
 from cropload.runtime.tiling import PACKING_GRID, PAGE_WIDTH, round_up
 
-HALO_PX = 12
+HALO_PX = 7
+# Somewhat above the counter's usual size, which helps it with small and half-hidden fruit.
+COUNTING_PX = 26.0
 # Fruit within this ratio of sizes is counted at one scale.
 BAND_RATIO = 2.6
 SMALLEST_FRUIT_PX = 6.0
+# A region is counted if the scout is this sure of it somewhere. Leaves pass for fruit of an odd size.
+CONVINCING, CONVINCING_ODD_SIZE = 0.5, 0.8
+# A rectangle is halved if it has more empty area than these halos and one more patch would cost.
+SPLIT_HALOS, PATCH_COST_PX = 8, 60**2
 _LONGEST_CORE_PX = PAGE_WIDTH - 2 * HALO_PX - 2 * PACKING_GRID
 
 
@@ -46,56 +50,53 @@ class Cover:
         return owned
 
 
-def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = Counter.FRUIT_PX) -> Cover:
+def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTING_PX) -> Cover:
     """Patches that show fruit at `fruit_px`, over every cell whose chance of it is above `threshold`."""
-    typical = max(float(fruit_map.fruit_diameters([0.5], by_area=True)[1][0]), SMALLEST_FRUIT_PX)
-    possible = (fruit_map.presence > threshold) & (fruit_map.log_diameter > math.log(SMALLEST_FRUIT_PX))
-    bands = np.round((fruit_map.log_diameter - math.log(typical)) / math.log(BAND_RATIO))
+    presence, log_diameter = fruit_map.presence, fruit_map.log_diameter
+    typical = fruit_map.fruit_diameters([0.5], by_area=True)[1][0]
+    possible = (presence > threshold) & (log_diameter > math.log(SMALLEST_FRUIT_PX))
     # Sizes are least sure where fruit is least likely, at the rim of a bunch: go by its inside.
-    inside = fruit_map.presence**4 * possible
-    weight = cv2.GaussianBlur(inside, (5, 5), 0).clip(1e-12)
-    bands = np.round(cv2.GaussianBlur(bands * inside, (5, 5), 0) / weight)
+    trust = presence**4 * possible
+    bands = np.round((log_diameter - math.log(typical)) / math.log(BAND_RATIO))
+    bands = np.round(
+        cv2.GaussianBlur(bands * trust, (5, 5), 0) / cv2.GaussianBlur(trust, (5, 5), 0).clip(1e-12)
+    )
 
     patches: list[Patch] = []
     owner = np.zeros(possible.shape, np.float32)
-    # The typical size comes last, and so wins the cells that two patches could claim.
-    for band in sorted(np.unique(bands[possible]), key=abs, reverse=True):
-        in_band = possible & (bands == band)
-        diameter = typical if band == 0 else math.exp(np.median(fruit_map.log_diameter[in_band]))
-        scale = fruit_px / diameter
+
+    def cover(cells: Bools, left: int, top: int) -> None:
+        """Halve a region until its parts fit a page and fill their rectangles well."""
+        x, y, columns, rows = cv2.boundingRect(cells.view(np.uint8))
+        cells, left, top = cells[y : y + rows, x : x + columns], left + x, top + y
+        window = np.s_[top : top + rows, left : left + columns]
+        weights = trust[window][cells]
+        scale = fruit_px / math.exp(weights @ log_diameter[window][cells] / weights.sum())
         cell_px = fruit_map.cell_px * scale
+        fits = max(rows, columns) * cell_px <= _LONGEST_CORE_PX
+        empty_px = (cells.size - len(weights)) * cell_px**2
+        if fits and empty_px < SPLIT_HALOS * HALO_PX * min(rows, columns) * cell_px + PATCH_COST_PX:
+            patches.append(_patch(scale, cell_px, left, top, columns, rows))
+            owner[window][cells] = len(patches)
+        elif columns >= rows:
+            cover(cells[:, : columns // 2], left, top)
+            cover(cells[:, columns // 2 :], left + columns // 2, top)
+        else:
+            cover(cells[: rows // 2], left, top)
+            cover(cells[rows // 2 :], left, top + rows // 2)
+
+    # The typical size comes last, and so wins the cells that two patches could claim.
+    for band in sorted(set(bands[possible].tolist()), key=abs, reverse=True):
+        in_band = possible & (bands == band)
+        least_peak = max(threshold, CONVINCING_ODD_SIZE if band else CONVINCING)
         _, regions, boxes, _ = cv2.connectedComponentsWithStats(in_band.view(np.uint8))
         for region, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1):
             cells = regions[y : y + height, x : x + width] == region
-            if fruit_map.presence[y : y + height, x : x + width][cells].max() < min(2 * threshold, 0.9):
-                continue
-            for left, top, part in _rectangles(cells, x, y, cell_px):
-                rows, columns = part.shape
-                patches.append(_patch(scale, cell_px, left, top, columns, rows))
-                owner[top : top + rows, left : left + columns][part] = len(patches)
+            if presence[y : y + height, x : x + width][cells].max() > least_peak:
+                cover(cells, x, y)
     # A fruit's centre may lie just outside the cells that gave it away.
     owner = np.where(owner > 0, owner, cv2.dilate(owner, np.ones((3, 3), np.uint8)))
     return Cover(patches, owner.astype(np.int32) - 1, fruit_map.cell_px)
-
-
-def _rectangles(cells: Bools, left: int, top: int, cell_px: float) -> Iterator[tuple[int, int, Bools]]:
-    """Halve a region until its parts fit a page and fill their rectangles well."""
-    rows, columns = np.flatnonzero(cells.any(1)), np.flatnonzero(cells.any(0))
-    if not len(rows):
-        return
-    cells = cells[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
-    left, top = left + int(columns[0]), top + int(rows[0])
-    height, width = cells.shape
-    empty_px = (cells.size - np.count_nonzero(cells)) * cell_px**2
-    fits = max(height, width) * cell_px <= _LONGEST_CORE_PX
-    if fits and empty_px < 8 * HALO_PX * min(height, width) * cell_px + 64**2:
-        yield left, top, cells
-    elif width >= height:
-        yield from _rectangles(cells[:, : width // 2], left, top, cell_px)
-        yield from _rectangles(cells[:, width // 2 :], left + width // 2, top, cell_px)
-    else:
-        yield from _rectangles(cells[: height // 2], left, top, cell_px)
-        yield from _rectangles(cells[height // 2 :], left, top + height // 2, cell_px)
 
 
 def _patch(scale: float, cell_px: float, left: int, top: int, columns: int, rows: int) -> Patch:

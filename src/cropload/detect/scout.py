@@ -13,8 +13,9 @@ from cropload.runtime.pyramid import Pyramid
 from cropload.runtime.tiling import run_tiled
 
 FIRST_LOOK_PX = 384
-SMALLEST_LOOK_PX = 40
+SMALLEST_LOOK_PX = 32
 LOOK_STEP = 3.0
+SCALE_STEP = LOOK_STEP ** (1 / 5)
 # At this scale the smallest fruit that can be counted is well in the scout's view.
 FINEST_SCALE = 0.8
 # Fewer fruit than this may be leaves that look like berries from afar.
@@ -51,13 +52,12 @@ class FruitMap:
 
     def fruit_diameters(self, shares: list[float], by_area: bool = False) -> tuple[float, Floats]:
         """About how many fruit there are, and the diameters below which `shares` of them lie."""
-        likely = self.presence > 0.4
-        diameter = np.exp(self.log_diameter[likely])
+        diameter = np.exp(np.sort(self.log_diameter[self.presence > 0.5]))
         if not len(diameter):
             return 0, np.full(len(shares), self.cell_px)
-        fruit = self.presence[likely] * np.square(self.cell_px / diameter)
-        weights = self.presence[likely] if by_area else fruit
-        return float(fruit.sum()), np.quantile(diameter, shares, weights=weights, method="inverted_cdf")
+        fruit = np.cumsum(np.square(self.cell_px / diameter))
+        below = np.arange(1, len(diameter) + 1) if by_area else fruit
+        return float(fruit[-1]), diameter[np.searchsorted(below, np.multiply(shares, below[-1]))]
 
 
 def sigmoid(logits: Floats) -> Floats:
@@ -76,22 +76,30 @@ def map_fruit(scout: MapFunction, photo: Pyramid) -> FruitMap:
 
     long_side = max(photo.width, photo.height)
     looks = [look(min(FIRST_LOOK_PX / long_side, FINEST_SCALE))]
-    while looks[-1].scale * long_side / LOOK_STEP >= SMALLEST_LOOK_PX:
-        looks.append(look(looks[-1].scale / LOOK_STEP))
     while True:
         fruit_map = _fuse(looks)
-        finest = max(look.scale for look in looks)
-        count, (small, typical) = fruit_map.fruit_diameters([0.15, 0.5])
-        wanted = min(
-            max(Scout.FRUIT_PX / typical, 0.6 * Scout.FRUIT_PX / small), LOOK_STEP * finest, 1.0
-        )
-        if count < CONVINCING_FRUIT and finest < 0.75 * FINEST_SCALE:
-            wanted = min(LOOK_STEP * finest, FINEST_SCALE)
-        elif not count:
+        scales = [look.scale for look in looks]
+        wanted = _next_scale(fruit_map, min(scales), max(scales), long_side)
+        # Scales come in steps, because the runtime prepares anew for each shape.
+        scale = min(scales[0] * SCALE_STEP ** round(math.log(wanted / scales[0], SCALE_STEP)), 1)
+        if len(looks) == MAX_LOOKS or any(abs(math.log(scale / seen)) < 0.2 for seen in scales):
             return fruit_map
-        if len(looks) == MAX_LOOKS or any(abs(math.log(wanted / look.scale)) < 0.25 for look in looks):
-            return fruit_map
-        looks.append(look(wanted))
+        looks.append(look(scale))
+
+
+def _next_scale(fruit_map: FruitMap, coarsest: float, finest: float, long_side: int) -> float:
+    """The scale that would tell most now; one already seen if there is no more to learn."""
+    count, (small, typical) = fruit_map.fruit_diameters([0.15, 0.5])
+    large = fruit_map.fruit_diameters([0.9], by_area=True)[1][0]
+    unconvinced = count < CONVINCING_FRUIT
+    may_be_larger = unconvinced or large * coarsest > 2 * Scout.FRUIT_PX
+    if may_be_larger and coarsest * long_side / LOOK_STEP >= SMALLEST_LOOK_PX:
+        return coarsest / LOOK_STEP
+    if unconvinced and finest < 0.7 * FINEST_SCALE:
+        return min(LOOK_STEP * finest, FINEST_SCALE)
+    if not count:
+        return finest
+    return float(min(max(Scout.FRUIT_PX / typical, 0.6 * Scout.FRUIT_PX / small), LOOK_STEP * finest, 1))
 
 
 def _fuse(looks: list[Look]) -> FruitMap:

@@ -54,7 +54,7 @@ def count_photos(
         pattern: where those tags stand in file names instead, such as `{block}_R{row}_V{plant}_*`.
         group_by: the tags to summarise by. By default plot, genotype and the like.
         export: any of `coco`, `yolo` and `labelme`.
-        workers: threads. By default one for each core, or one in all for a plug-in detector.
+        workers: threads. By default enough to fill the cores, or one for a plug-in detector.
         progress: is told the number of photos done, and of all photos if that is known.
     """
     sources, scale = gather_sources(inputs), scale or Scale()

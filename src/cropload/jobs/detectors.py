@@ -61,4 +61,6 @@ def named_detector(
     if (card := getattr(model, "card", None)) is None:
         return NamedDetector(model, model_id, name, "licence not stated", 1)
     licence = card.licence + ("" if card.commercial_use else ", non-commercial use only")
-    return NamedDetector(model, model_id, card.name, licence, usable_cores())
+    cores = usable_cores()
+    # A spare thread keeps the cores busy while another waits for the interpreter.
+    return NamedDetector(model, model_id, card.name, licence, cores + (cores > 1))

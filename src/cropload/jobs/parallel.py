@@ -8,6 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+import cv2
+
 from cropload.core.errors import InputError
 
 Item = TypeVar("Item")
@@ -31,6 +33,9 @@ def map_in_order(
         return
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
+    # The cores are taken: OpenCV's own threads would only wait for them, spinning.
+    opencv_threads = cv2.getNumThreads()
+    cv2.setNumThreads(1)
     try:
         for item in items:
             pending.append(pool.submit(work, item))
@@ -40,6 +45,7 @@ def map_in_order(
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+        cv2.setNumThreads(opencv_threads)
 
 
 class PixelBudget:

@@ -12,6 +12,7 @@ from cropload.runtime.pyramid import Pyramid
 
 PAGE_WIDTH, PAGE_HEIGHT = 512, 2048
 PACKING_GRID = 8
+_TRIED_PER_PAGE = 40
 
 
 def round_up(length: float, step: int) -> int:
@@ -53,18 +54,20 @@ def pack(sizes: Sequence[tuple[int, int]]) -> Iterator[list[tuple[int, int, int]
 
     Yields each page as a list of (index, left, top). Tallest first, each goes in the highest gap.
     """
-    taken = np.zeros((PAGE_HEIGHT // PACKING_GRID, PAGE_WIDTH // PACKING_GRID), np.uint8)
-    page: list[tuple[int, int, int]] = []
-    for index in sorted(range(len(sizes)), key=lambda index: sizes[index][::-1], reverse=True):
-        columns, rows = (side // PACKING_GRID for side in sizes[index])
-        sums = cv2.integral(taken)
-        across = sums[:, columns:] - sums[:, :-columns]
-        free = across[rows:] == across[:-rows]
-        top, left = divmod(int(free.argmax()), free.shape[1])
-        if not free[top, left]:
-            yield page
-            taken[:], page = 0, []
-        taken[top : top + rows, left : left + columns] = 1
-        page.append((index, left * PACKING_GRID, top * PACKING_GRID))
-    if page:
+    waiting = sorted(range(len(sizes)), key=lambda index: sizes[index][::-1], reverse=True)
+    while waiting:
+        taken = np.zeros((PAGE_HEIGHT // PACKING_GRID, PAGE_WIDTH // PACKING_GRID), np.uint8)
+        page, sums = [], cv2.integral(taken)
+        # Of a long queue, the shortest patches are the ones that can fill this page's last gaps.
+        for index in waiting[:_TRIED_PER_PAGE] + waiting[_TRIED_PER_PAGE:][-_TRIED_PER_PAGE:]:
+            columns, rows = (side // PACKING_GRID for side in sizes[index])
+            across = sums[:, columns:] - sums[:, :-columns]
+            free = across[rows:] == across[:-rows]
+            top, left = divmod(int(free.argmax()), free.shape[1])
+            if free[top, left]:
+                taken[top : top + rows, left : left + columns] = 1
+                sums = cv2.integral(taken)
+                page.append((index, left * PACKING_GRID, top * PACKING_GRID))
         yield page
+        placed = {index for index, _, _ in page}
+        waiting = [index for index in waiting if index not in placed]

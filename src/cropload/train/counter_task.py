@@ -18,6 +18,8 @@ from cropload.train.targets import cell_centres, nearest_fruit
 CROP_PX = 128
 # Between this visible share and COUNTABLE, either answer is right.
 UNSEEN_SHARE = 0.1
+# A target has one channel more than the maps: how much the cell's outline counts.
+WEIGHT = Counter.CHANNELS
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class CounterTask:
         fruit, cells = crop.example.labels.fruit, len(crop.pixels) // Counter.STRIDE
         xy, diameter = crop.place(fruit.xy), crop.example.diameter * crop.scale
         size = diameter / Counter.FRUIT_PX
-        sure = (size > 0.42) & (size < 2.2) & ~(fruit.visible_share < COUNTABLE)
+        sure = (size > 0.42) & (size < 2.2) & ~(fruit.visible_share < COUNTABLE) & ~crop.crushed(xy)
         doubtful = ~sure & (size > 0.3) & (size < 3) & ~(fruit.visible_share < UNSEEN_SHARE)
 
         reach = 1.5 + 0.3 * diameter
@@ -53,7 +55,7 @@ class CounterTask:
             0
         ]
         heat[(near_doubt >= 0) & (heat < 0.3)] = np.nan
-        target = np.full((cells, cells, Counter.CHANNELS), np.nan, np.float32)
+        target = np.full((cells, cells, WEIGHT + 1), np.nan, np.float32)
         target[..., Counter.HEAT] = (
             heat.reshape(cells, 2, cells, 2).swapaxes(1, 2).reshape(cells, cells, 4)
         )
@@ -68,6 +70,9 @@ class CounterTask:
         target[rows, cols, Counter.VISIBLE] = fruit.visible_share[index]
         taught = self.rough_sizes | ~np.isnan(ellipse[:, 2])
         target[rows, cols, Counter.SIZE] = np.where(taught, np.log(size[index]), np.nan)
+        # Sizes are reported for well-seen fruit, and a sliver's outline is mostly guesswork.
+        seen = np.nan_to_num(fruit.visible_share[index], nan=0.7)
+        target[rows, cols, WEIGHT] = crop.example.outline_weight * (0.3 + 1.7 * seen**2)
         return target
 
     def loss(self, maps: Tensor, target: Tensor) -> Tensor:
@@ -75,13 +80,15 @@ class CounterTask:
         heat = functional.binary_cross_entropy_with_logits(
             maps[..., Counter.HEAT], target[..., Counter.HEAT], known[..., Counter.HEAT].float()
         )
-        shape = slice(Counter.HEAT.stop, None)
+        shape = slice(Counter.HEAT.stop, Counter.CHANNELS)
         weights = torch.ones(Counter.CHANNELS, device=maps.device)
-        weights[Counter.SIZE], weights[Counter.OFFSET] = 3.0, 1.5
+        weights[Counter.SIZE], weights[Counter.OFFSET] = 5.0, 1.5
         error = functional.smooth_l1_loss(
-            maps[..., shape], target[..., shape], reduction="none", beta=0.03
+            maps[..., shape], target[..., shape], reduction="none", beta=0.02
         )
-        return 10 * heat + 45 * (error * known[..., shape] * weights[shape]).mean()
+        return (
+            10 * heat + 45 * (error * known[..., shape] * weights[shape] * target[..., WEIGHT:]).mean()
+        )
 
 
 def _stretch(ellipse: Floats, linear: Floats) -> Floats:

@@ -6,7 +6,7 @@ from typing import cast
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats, Pixels
+from cropload.core.columns import Bools, Floats, Pixels
 from cropload.train.examples import Example
 
 # Rows: brightness and two colour-difference axes.
@@ -31,6 +31,12 @@ class Crop:
 
     def place(self, points: Floats) -> Floats:
         return points @ self.linear.T + self.shift
+
+    def crushed(self, xy: Floats) -> Bools:
+        """Which of the crop's points are pure black, so that a label there would teach guessing."""
+        x, y = xy.astype(int).clip(0, len(self.pixels) - 1).T
+        black: Bools = self.pixels[y, x].max(1) < 5
+        return black
 
 
 def _turn(angle: float) -> Floats:

@@ -1,7 +1,7 @@
 """Labelled photos made ready for cropping, and a bounded pool that holds them in memory."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -23,6 +23,7 @@ class Example:
     labels: Labels
     diameter: Floats
     bunch: Ints
+    outline_weight: float = field(default=1.0, kw_only=True)
 
     @classmethod
     def of(cls, pixels: Pixels, labels: Labels) -> "Example":

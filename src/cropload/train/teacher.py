@@ -10,6 +10,8 @@ from cropload.evaluate.matching import match_fruit
 
 # A model that finds less of a photo's fruit than this does not know the crop well enough to teach.
 TRUSTED_RECALL = 0.5
+# Its outlines count for little beside labelled ones, or its errors would be learned as truth.
+OUTLINE_WEIGHT = 0.15
 
 
 def complete_labels(labels: Labels, found: Detections, size: tuple[int, int]) -> Labels:
