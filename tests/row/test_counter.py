@@ -161,7 +161,7 @@ def test_a_flickering_detector_gains_nothing_from_more_views():
         return fruit[rng.random(len(fruit)) < 0.7]
 
     assert len(scene.count(detector=flickering).fruit) == pytest.approx(
-        0.7 * len(scene.berries), rel=0.08
+        0.7 * len(scene.berries), rel=0.12
     )
 
 

@@ -18,7 +18,7 @@ from cropload.row.selection import best_strips, in_row, this_side
 from cropload.row.settings import RowSettings
 
 _ENOUGH_FRUIT = 30
-_FRONT_FRUIT = 70  # the percentile of nearness that is the fruit's depth: its face towards the camera
+_FRONT_FRUIT = 65  # the percentile of nearness that is the fruit's depth: its face towards the camera
 _INTO_A_PLANT_M = 0.2
 
 

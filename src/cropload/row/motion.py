@@ -15,15 +15,15 @@ from cropload.core.columns import Floats
 from cropload.row.features import Features, Matches, match_features
 from cropload.row.fitting import robust_fit, weighted_median
 
-KEY_STEP = 0.07  # frame widths; a shorter shift says more about shake than about depth
+_KEY_STEP = 0.07  # frame widths; a shorter shift says more about shake than about depth
 _LONGEST_STEP = 0.6  # frame widths
 _LONGEST_TURN = 0.15  # frame widths; only a turn moves one layer against the others
 _MIN_MATCHES = 12
-_MIN_LAYER = 4
-_SAME_LAYER = 1.5
-_USUAL_KEPT = 0.8
+_MIN_LAYER = 4  # corners
+_SAME_LAYER = 1.5  # the ratio of nearness within which a layer is still the row
+_USUAL_KEPT = 0.8  # of the row's usual nearness, from one step to the next
 _FIRM_EVIDENCE = 5  # corners in the row
-_FIRM_TRUST = 6
+_FIRM_TRUST = 6  # steps, as are the next two
 _MEMORY_STEPS = 60
 _NEARER_WEIGHT = 8
 _SPEED_MEMORY_S = 0.4
@@ -83,10 +83,14 @@ class Tracker:
             self._keys.append(fresh)
             self._last = fresh.pose, time_s
             return fresh.pose
+        # After a long break the background may still match, but only the row itself gives the place.
+        after_break = abs(self.speed) * (time_s - self._last[1]) > _LONGEST_STEP * self._width
         # Older keys find the place again when a new clip begins a few steps back.
         for key in list(self._keys)[::-4]:
             matches, roll = self._compare(key, fresh)
-            if len(matches) >= _MIN_MATCHES * (1 if key is self._keys[-1] else 3):
+            in_row = np.count_nonzero(key.nearness[matches.first] > 1 / _SAME_LAYER)
+            enough = len(matches) >= _MIN_MATCHES * (1 if key is self._keys[-1] else 3)
+            if enough and (in_row >= _FIRM_EVIDENCE or not after_break):
                 return self._step(key, fresh, matches, roll)
         return self._start_stretch(fresh)
 
@@ -111,7 +115,7 @@ class Tracker:
             self._stray = fresh
             return None
         shift = _near_layer(matches, self._width)
-        if abs(shift) < KEY_STEP * self._width:
+        if abs(shift) < _KEY_STEP * self._width:
             return None
         pose, time_s = self._last
         # Frames less than the longest step apart would have matched.
@@ -131,7 +135,7 @@ class Tracker:
         rise, zoom = self._rise_and_zoom(matches, shift)
         gauge, arrears = -zoom, 0.0
         # Until the row is known, a short shift may be the far row's, and the near one's already long.
-        is_step = abs(shift) >= KEY_STEP * self._width * (1 if self._trust >= _FIRM_TRUST else 0.35)
+        is_step = abs(shift) >= _KEY_STEP * self._width * (1 if self._trust >= _FIRM_TRUST else 0.35)
         if is_step:
             layer = self._row_layer(shifts / shift, nearest / shift)
             shift, nearness = shift * layer, shifts / (shift * layer)
@@ -140,9 +144,8 @@ class Tracker:
             self.speed *= 1 if same_layer else layer
             if layer > _SAME_LAYER and abs(key.pose.x) < self._width:
                 # The film began on the headland, where only far things showed how far the camera went.
-                arrears = np.clip(
-                    key.pose.x * (layer - 1), *np.array([-1, 1]) * _LONGEST_STEP * self._width
-                )
+                most = _LONGEST_STEP * self._width
+                arrears = min(max(key.pose.x * (layer - 1), -most), most)
         at = key.pose
         pose = Pose(at.x + arrears - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
         # Wind and changing light wear a key out, even while the camera stands.

@@ -35,7 +35,7 @@ _WEIGHTS = {
     "was hidden": -0.5,
     "support": 1.0,
 }
-_LEAST_ODDS = -3.0
+_LEAST_ODDS = -2.7  # low, since a pair with the wrong partner still says that the fruit is not new
 _NO_SUPPORT = 0.15
 
 
