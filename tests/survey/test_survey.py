@@ -109,6 +109,27 @@ def test_only_what_a_change_affects_is_measured_again(block):
     assert block.measured == ["1", "2", "3"]
 
 
+def test_counts_outlive_a_run_while_the_clips_are_away(block):
+    block.run()
+    (block.folder / "2.txt").rename(block.folder / "away")
+    assert block.run().problems
+    (block.folder / "away").rename(block.folder / "2.txt")
+    assert not block.run().problems and not block.measured
+
+
+def test_the_plan_stays_while_weights_come_in_and_may_be_filled_in_where_it_lies(block):
+    sheet = block.run(more="").out / "sample_plan.csv"
+    plan = pd.read_csv(sheet)
+    block.run()
+    pd.testing.assert_frame_equal(pd.read_csv(sheet), plan)
+
+    plan.assign(weight_kg=plan["count"] / 250).to_csv(sheet, index=False)
+    filled = sheet.read_bytes()
+    assert any("name it as samples" in note for note in block.run(more="").notes)
+    survey = block.run(WEIGHTS.replace("samples.csv", "results/sample_plan.csv"))
+    assert survey.forecast.blocks[0].samples.sum() == 20 and sheet.read_bytes() == filled
+
+
 def test_a_log_beside_another_row_and_a_missing_growth_are_named(block):
     (block.folder / "log.csv").write_text("time,lat,lon\n0,45.00002,8.0\n9,45.00002,8.00015\n")
     survey = block.run(more='[camera]\ngps = "log.csv"\n[weights]\nsamples = "samples.csv"')

@@ -35,14 +35,16 @@ def output_folder(
 ) -> Iterator[Path]:
     """Yield an empty draft folder, whose files replace the last run's if the block succeeds.
 
-    Files that the command did not write are never replaced or removed.
+    Files that the command did not write, or that are not among `results`, are never replaced or removed.
 
     Args:
         results: every file or folder name that the command may write.
         inputs: files that the run reads, none of which may be a result.
         editable: those of `results` that users correct by hand. A run refuses to replace their edits.
     """
-    earlier = _own_files(out, command)
+    recorded = _own_files(out, command)
+    earlier = {name: mark for name, mark in recorded.items() if PurePosixPath(name).parts[0] in results}
+    others = {name: mark for name, mark in recorded.items() if name not in earlier}
     _refuse_losses(out, command, results, inputs, earlier)
     for abandoned in out.glob(f"{_DRAFT}*"):
         shutil.rmtree(abandoned, ignore_errors=True)
@@ -53,7 +55,7 @@ def output_folder(
         yield draft
         if not (draft / RECORD).exists():
             raise InputError(f"Another run is writing to {out}. Give each run its own --out.")
-        _publish(draft, out, command, earlier, editable)
+        _publish(draft, out, command, earlier, others, editable)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
         if is_new:
@@ -64,6 +66,11 @@ def output_folder(
 def result_files(folder: Path) -> list[str]:
     """The files below `folder` that a command wrote there, as relative paths."""
     return list(_read_record(folder)[1])
+
+
+def is_edited(out: Path, name: str) -> bool:
+    """Whether the editable result `name` has changed since a command wrote it."""
+    return _has_changed(out / name, _read_record(out)[1].get(name))
 
 
 def _read_record(out: Path) -> tuple[str | None, _Files]:
@@ -117,23 +124,29 @@ def _refuse_losses(
                 "Move it or choose another --out."
             )
     for name, checksum in earlier.items():
-        if checksum is not None and (out / name).exists() and _checksum(out / name) != checksum:
+        if _has_changed(out / name, checksum):
             raise InputError(
                 f"{out / name} has been edited, and a new run would lose the edits. "
                 "Move it or choose another --out."
             )
 
 
+def _has_changed(path: Path, checksum: int | None) -> bool:
+    return checksum is not None and path.exists() and _checksum(path) != checksum
+
+
 def _checksum(path: Path) -> int:
     return zlib.crc32(path.read_bytes())
 
 
-def _publish(draft: Path, out: Path, command: str, earlier: _Files, editable: Collection[str]) -> None:
+def _publish(
+    draft: Path, out: Path, command: str, earlier: _Files, others: _Files, editable: Collection[str]
+) -> None:
     (draft / RECORD).unlink()
     written = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     files = {p.as_posix(): _checksum(draft / p) if p.parts[0] in editable else None for p in written}
     # Recorded first, so that the next run can clear up after an interruption here.
-    _write_record(out, command, dict.fromkeys(earlier | files))
+    _write_record(out, command, others | dict.fromkeys(earlier | files))
     for name in earlier.keys() - files.keys():
         (out / name).unlink(missing_ok=True)
         for parent in PurePosixPath(name).parents[:-1]:
@@ -142,7 +155,7 @@ def _publish(draft: Path, out: Path, command: str, earlier: _Files, editable: Co
     for name in files:
         (out / name).parent.mkdir(parents=True, exist_ok=True)
         (draft / name).replace(out / name)
-    _write_record(out, command, files)
+    _write_record(out, command, others | files)
 
 
 class PictureNames:

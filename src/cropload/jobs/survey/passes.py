@@ -113,7 +113,6 @@ class PassMeasurer:
             fingerprint = self._fingerprint(each, row, settings)
             if (record := _earlier_record(out)) and record.fingerprint == fingerprint:
                 return MeasuredPass(each, row, out, record, reused=True)
-            (out / _RECORD).unlink(missing_ok=True)
             positions = self._positions(each, row)
             run = partial(measure_row, block=self.settings.block, row=row.name, side=each.side)
             fps = self.settings.camera.frames_per_s

@@ -16,7 +16,7 @@ from cropload.forecast.plan import ENOUGH_SAMPLES
 from cropload.forecast.settings import Season
 from cropload.geometry.layout import Layout
 from cropload.io.csv_writer import write_csv
-from cropload.io.output import output_folder
+from cropload.io.output import is_edited, output_folder
 from cropload.jobs.detectors import named_detector
 from cropload.jobs.forecast import PLAN_FILE, Forecast, forecast_blocks, plan_table, write_forecast
 from cropload.jobs.forecast_inputs import Remarks, read_blocks
@@ -27,7 +27,7 @@ from cropload.jobs.survey.settings import SurveySettings, read_settings
 from cropload.report.survey import SurveyPage
 from cropload.runtime.card import shipped_names
 
-_RESULTS = ["report.html", "plants.csv", "refilm.csv", "thinning.csv", PLAN_FILE, "forecast", "map"]
+_RESULTS = ["report.html", "plants.csv", "refilm.csv", "thinning.csv", "forecast", "map"]
 _MOST_OVERLAYS = 4
 
 
@@ -81,7 +81,11 @@ def survey_block(
     measurer = PassMeasurer(folder, out / "passes", settings, layout, named_detector(model))
 
     inputs = [folder / name for name in settings.files]
-    with output_folder(out, "survey", _RESULTS, inputs, editable=[PLAN_FILE]) as draft:
+    # A plan that has been filled in, or that is named as the samples file, is the grower's.
+    plan_is_samples = (out / PLAN_FILE).resolve() == (folder / settings.weights.samples).resolve()
+    keeps_plan = is_edited(out, PLAN_FILE) or (plan_is_samples and (out / PLAN_FILE).exists())
+    results = _RESULTS if keeps_plan else [*_RESULTS, PLAN_FILE]
+    with output_folder(out, "survey", results, inputs, editable=[PLAN_FILE]) as draft:
         passes, remarks = measurer.measure_all(progress), Remarks()
         for each in passes:
             remarks.problems += [f"{each.settings.label}: {text}" for text in each.record.problems]
@@ -90,8 +94,13 @@ def survey_block(
         made = forecast.blocks[0] if forecast else None
         plants, refilm = tables.plant_table(layout, block, made), tables.refilm_table(layout, passes)
         thinning = _thinning(plants, made, settings, target_kg, remarks) if made and target_kg else None
-        needs_plan = forecast is None and block.counts.counted.any() and not block.weighed.any()
+        calibrated = settings.weights.calibration or settings.weights.harvest_kg
+        needs_plan = block.counts.counted.any() and not (keeps_plan or calibrated)
         plan = plan_table([block], ENOUGH_SAMPLES) if needs_plan else None
+        if keeps_plan and not (plan_is_samples or block.weighed.any()):
+            remarks.notes.append(
+                f"{out / PLAN_FILE} is edited. To use its weights, name it as samples in survey.toml."
+            )
 
         for name, table in {
             "plants.csv": counts,
@@ -113,7 +122,7 @@ def survey_block(
             area_from_layout=not settings.area_ha,
             target_kg=target_kg,
             thinning=thinning,
-            plan=plan,
+            plan=None if block.weighed.any() else plan,
             refilm=refilm,
             route=measurer.logged_route(),
             sizes=sum((Counter(each.record.sizes) for each in passes), Counter()),
@@ -141,7 +150,8 @@ def _forecast(
     }
     block = read_blocks(counts, None, None, stated, Remarks())[0]
     if not block.counts.counted.any():
-        remarks.notes.append("No plant is counted yet. List the clips under [[pass]] in survey.toml.")
+        advice = "" if settings.passes else " List the clips under [[pass]] in survey.toml."
+        remarks.notes.append(f"No plant is counted yet.{advice}")
         return block, None
     try:
         if weights.samples:
