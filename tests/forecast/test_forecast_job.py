@@ -170,3 +170,42 @@ def test_plan_weigh_forecast_and_reuse(plants, tmp_path, monkeypatch):
         assert first["block"] == "'" + name
     page = (tmp_path / "results/forecast/report.html").read_text()
     assert name not in page and "=&lt;b&gt;$x_$" in page and page.count("<img") == 4
+
+
+def test_subtotals_are_not_plants(plants, samples):
+    subtotals = plants.groupby(["block", "row"], as_index=False)["count"].sum().assign(plant="Total")
+    assert total(pd.concat([plants, subtotals]), samples) == total(plants, samples)
+
+
+def test_counts_without_rows_take_only_samples_that_can_be_theirs(plants, samples):
+    one_pass = plants.query("row == 1").drop(columns="row")
+    own = samples.query("row == 1")
+    assert total(one_pass, own) == total(one_pass, own.drop(columns="row"))
+    with pytest.raises(InputError, match="no such plant"):
+        total(one_pass, samples)
+
+    def as_photos(table):
+        return table.assign(plant=[f"IMG_{number}" for number in table.index])
+
+    by_name = total(as_photos(plants).drop(columns="row"), as_photos(samples))
+    assert by_name == pytest.approx(total(plants, samples), rel=0.01)
+
+
+def test_a_blocks_table_that_misses_its_block_is_named(plants, samples):
+    blocks = pd.DataFrame({"block": ["Nort", "South"], "plants": [2400, 900]})
+    assert "misspelt" in forecast_yield(plants, samples, blocks=blocks, at_harvest=True).problems[0]
+    with pytest.raises(InputError, match="Add a block column"):
+        total(plants.drop(columns="block"), samples, blocks=blocks)
+
+
+def test_a_plan_filled_in_where_it_lies_shares_a_folder_with_its_forecast(plants, tmp_path):
+    plan = plan_samples(plants, 8, out=tmp_path)
+    plan.assign(weight_kg=plan["count"] / 200).to_csv(sheet := tmp_path / "sample_plan.csv", index=False)
+    filled = sheet.read_bytes()
+    forecast_yield(plants, sheet, at_harvest=True, out=tmp_path)
+    with pytest.raises(InputError, match="has been edited"):
+        plan_samples(plants, 8, out=tmp_path)
+    assert sheet.read_bytes() == filled
+    sheet.unlink()
+    plan_samples(plants, 8, out=tmp_path)
+    assert (tmp_path / "calibration.json").exists()

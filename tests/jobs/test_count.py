@@ -197,3 +197,10 @@ def test_real_photos_warn_only_when_spoilt(real_data):
     distant = cv2.resize(pixels, None, fx=0.35, fy=0.35, interpolation=cv2.INTER_AREA)
     notes = [" ".join(photo.notes) for photo in cropload.measure_photos([*sound, *spoilt, distant])]
     assert [note[:8] for note in notes] == ["", "", "", "too dark", "too blur", "too blur", "distant:"]
+
+
+def test_photos_beside_folders_of_photos_feed_the_forecast(tmp_path):
+    result = count(save_discs(tmp_path, {"a.png": 4, "b.png": 9, "more/c.png": 6}))
+    samples = pd.DataFrame({"plant": ["a", "b", "c"], "weight_kg": [0.4, 0.9, 0.6]})
+    table = cropload.forecast_yield(result.plants, samples, at_harvest=True).table
+    assert table["yield_kg"][:3].tolist() == pytest.approx([1.9, 1.3, 0.6])

@@ -34,7 +34,7 @@ _PLANT_ALIASES = {
     name: [f"{word}{end}" for word in words for end in ("", "_id", "_no", "_number", "_name")]
     for name, words in {"block": ["block"], "row": ["row"], "plant": ["plant", "vine", "tree"]}.items()
 }
-_SUMMARY = re.compile(r"((grand |sub-?)?totals?|sum|average|mean):?", re.IGNORECASE)
+_SUMMARY = re.compile(r"((grand |block |row |sub[- ]?)?totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -162,6 +162,7 @@ def _apply_aliases(headings: list[str], aliases: Mapping[str, Iterable[str]]) ->
 
 def _gather(name: str, names: list[str], headings: list[str], lines: _Lines, separator: str) -> Table:
     width = max(index for index, column in enumerate(names) if column) + 1
+    places = [index for index, column in enumerate(names) if column in _PLANT_ALIASES]
     numbers, rows = [], []
     for number, cells in lines:
         first = next((cell.strip() for cell in cells if cell.strip()), "")
@@ -173,6 +174,8 @@ def _gather(name: str, names: list[str], headings: list[str], lines: _Lines, sep
                 "With decimal commas, separate the cells by semicolons."
             )
         cells = cells[:width] + [""] * (width - len(cells))
+        if any(_SUMMARY.fullmatch(cells[index].strip()) for index in places):
+            continue
         if plain_name(first) not in headings or [plain_name(c) for c in cells] != headings[:width]:
             numbers.append(number)
             rows.append(cells)

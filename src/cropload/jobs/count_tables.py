@@ -30,6 +30,7 @@ _DECIMALS = {
     "score": 3,
     "compactness": 3,
 }
+_TOP_FOLDER = "(top)"  # the row of photos that lie beside folders of others
 _UNTAGGED = "not covered by the table or pattern of photos"
 
 
@@ -124,7 +125,10 @@ class Ledger:
 
     def plants(self) -> list[Row]:
         """The rows of plants.csv."""
-        return plant_rows(self._views, self.model_id)
+        rows = plant_rows(self._views, self.model_id)
+        if "row" not in self.tags.columns and any(row["row"] for row in rows):
+            return [row | {"row": row["row"] or _TOP_FOLDER} for row in rows]
+        return rows
 
     def groups(self) -> list[Group]:
         """The groups, in the order of `group_by` and then of their names."""

@@ -22,6 +22,7 @@ from cropload.io.tables import Table, TableSource, read_table
 
 _MAX_SIDES = 8
 _SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}
+_WEIGHT_WORDS = ("weight", "fruit_weight", "crop_weight", "harvest_weight", "yield", "mass", "fruit")
 _WHOLE_BLOCK = ("plants", "area_ha", "harvest_kg")
 
 
@@ -30,7 +31,7 @@ def _with_units(words: Iterable[str], units: Iterable[str]) -> list[str]:
 
 
 _SAMPLE_ALIASES = {
-    "weight": _with_units(["weight", "fruit_weight", "yield", "mass"], TO_KG) + list(TO_KG),
+    "weight": _with_units(_WEIGHT_WORDS, TO_KG) + list(TO_KG),
     "bunches": ["clusters", "bunch_count", "cluster_count"],
 }
 _BLOCK_ALIASES = {
@@ -212,7 +213,17 @@ def _read_block_settings(
         own = validated(BlockSettings, {**shared, **given}, f"{table.name}, line {table.lines[line]}")
         if settings.setdefault(key, own) != own:
             table.fail(line, "this block is listed twice.")
-    if uncounted := [key for key in settings if key not in known]:
+    if known == [""] and len(settings) > 1:
+        raise InputError(
+            f"{table.name} has several blocks, but the plants' table names none. Add a block column."
+        )
+    unlisted = [key for key in known if key not in settings]
+    uncounted = [key for key in settings if key not in known]
+    if unlisted and uncounted:
+        remarks.problems.append(
+            f"{table.name} has no line for block {some(unlisted)}. Is it misspelt as {some(uncounted)}?"
+        )
+    elif uncounted:
         remarks.notes.append(f"{table.name} has blocks with no listed plants: {some(uncounted)}.")
     return settings
 
@@ -222,9 +233,11 @@ def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks
     weights, bunches = _amounts(table, "weight", TO_KG), _amounts(table, "bunches")
     rows, plants = _names(table, "row"), _names(table, "plant")
     places: dict[tuple[str, str, str], list[int]] = defaultdict(list)
-    by_row = any(rows)
+    # Counts of one pass or one folder name no row. Plant numbers from several rows cannot be theirs.
+    needs_row = len(set(map(id_key, rows))) > 1 and any(id_key(name).isdecimal() for name in plants)
+    by_row = {key: any(rows) and (needs_row or any(block.row_names)) for key, block in blocks.items()}
     for key, block in blocks.items():
-        row_keys = [id_key(name) if by_row else "" for name in block.row_names]
+        row_keys = [id_key(name) if by_row[key] else "" for name in block.row_names]
         for index, (row, plant) in enumerate(
             zip(block.counts.row.tolist(), block.plant_names, strict=True)
         ):
@@ -232,7 +245,8 @@ def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks
 
     unknown, keys = [], _block_keys(table, list(blocks))
     for line, key in enumerate(keys):
-        matches = places.get((key, id_key(rows[line]), id_key(plants[line])), [])
+        row_key = id_key(rows[line]) if by_row.get(key) else ""
+        matches = places.get((key, row_key, id_key(plants[line])), [])
         if np.isnan(weights[line]):
             continue
         if len(matches) > 1:
