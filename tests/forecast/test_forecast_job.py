@@ -209,3 +209,16 @@ def test_a_plan_filled_in_where_it_lies_shares_a_folder_with_its_forecast(plants
     sheet.unlink()
     plan_samples(plants, 8, out=tmp_path)
     assert (tmp_path / "calibration.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [({"harvest_kg": 12}, "tonnes"), ({"area_ha": 8500}, "m²")]
+)
+def test_tonnes_and_square_metres_do_not_pass_as_kg_and_ha(plants, samples, setting, message):
+    with pytest.raises(InputError, match=message):
+        total(plants, samples, block_plants=2400, **setting)
+
+
+def test_a_folder_in_place_of_a_table_is_named(samples, tmp_path):
+    with pytest.raises(InputError, match="is a folder"):
+        total(tmp_path, samples)

@@ -204,3 +204,9 @@ def test_photos_beside_folders_of_photos_feed_the_forecast(tmp_path):
     samples = pd.DataFrame({"plant": ["a", "b", "c"], "weight_kg": [0.4, 0.9, 0.6]})
     table = cropload.forecast_yield(result.plants, samples, at_harvest=True).table
     assert table["yield_kg"][:3].tolist() == pytest.approx([1.9, 1.3, 0.6])
+
+
+def test_a_missing_file_among_others_fails_alone(tmp_path):
+    save_discs(tmp_path, {"a.png": 4})
+    counts = count([tmp_path / "a.png", tmp_path / "gone.jpg"], tmp_path / "out").counts
+    assert counts["status"].tolist() == ["ok", "failed"] and "No such file" in counts["note"][1]

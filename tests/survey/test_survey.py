@@ -109,6 +109,20 @@ def test_only_what_a_change_affects_is_measured_again(block):
     assert block.measured == ["1", "2", "3"]
 
 
+def test_two_sides_are_summed_and_a_lost_side_is_estimated(block):
+    listed = [(1, "east", "1.txt"), (1, "west", "2.txt"), (2, "east", "3.txt"), (2, "west", "lost.txt")]
+    both = [f'[[pass]]\nrow = {r}\nside = "{s}"\nfrom = "end"\nclips = "{c}"\n' for r, s, c in listed]
+    survey = block.run("".join(both), rows=())
+    count = survey.plants.groupby("row")["count"].mean()
+    assert count["1"] == 510 + 910 and count["2"] == pytest.approx(1310 * (510 + 910) / 510, abs=1)
+    assert survey.refilm[["row", "side"]].to_numpy().tolist() == [["2", "west"], ["3", ""], ["4", ""]]
+
+
+def test_the_settings_file_stands_for_its_folder(block):
+    out = block.run().out
+    assert survey_block(block.folder / "survey.toml", model=no_detector).out == out
+
+
 def test_counts_outlive_a_run_while_the_clips_are_away(block):
     block.run()
     (block.folder / "2.txt").rename(block.folder / "away")
@@ -146,6 +160,7 @@ def test_a_log_beside_another_row_and_a_missing_growth_are_named(block):
         ('[[pass]]\nrow = 4\nclips = "4.mp4"', "pass.4.from: Field required"),
         ("[weights]\ntarget_kg = 5", "belongs in another section"),
         ("[thinning]\ntarget_kg = 5\ntarget_t_ha = 5", "one target"),
+        ("[weights]\nharvest_kg = 0.4", "survey.toml: .* tonnes"),
         ("[thinning]\ntarget_kg = 5,5", "not TOML"),
     ],
 )

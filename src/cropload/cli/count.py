@@ -105,10 +105,11 @@ def count(
             f"Warning: listed photos not found: {len(result.absent)}, such as {result.absent[0]}",
             err=True,
         )
-    found = "Nothing counted" if result.total is None else f"{result.total:,} fruit"
-    typer.echo(
-        f"{found} in {result.counted:,} of {len(result.photos):,} photos. Report: {out / 'report.html'}"
-    )
+    if result.total is None:
+        typer.echo(f"No photo could be counted. Report: {out / 'report.html'}")
+    else:
+        read = f"{result.counted:,} of {len(result.photos):,} photos"
+        typer.echo(f"{result.total:,} fruit in {read}. Report: {out / 'report.html'}")
     raise typer.Exit(1 if failed else 0)
 
 

@@ -8,6 +8,7 @@ from cropload.core.errors import InputError
 from cropload.forecast.predict import Growth
 
 ASSUMED_BERRY_WEIGHT_ERROR = 0.1
+_FEWEST_PLANTS_PER_HA, _LEAST_KG_PER_PLANT = 5, 0.03
 Positive = Annotated[float, Field(gt=0, le=1e9)]
 
 
@@ -92,3 +93,13 @@ class BlockSettings(Season):
     capture: str = ""
     like: str = ""
     harvest_kg: Positive | None = None
+
+    @model_validator(mode="after")
+    def _right_units(self) -> Self:
+        if self.plants and self.area_ha and self.plants / self.area_ha < _FEWEST_PLANTS_PER_HA:
+            raise ValueError(f"{self.plants} plants do not fill {self.area_ha:g} ha: is the area in m²?")
+        if self.plants and self.harvest_kg and self.harvest_kg / self.plants < _LEAST_KG_PER_PLANT:
+            raise ValueError(
+                f"{self.harvest_kg:g} kg is too little for {self.plants} plants: is it in tonnes?"
+            )
+        return self

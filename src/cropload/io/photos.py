@@ -54,12 +54,13 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     """List the given files and the photos below the given folders, each once, in order of name.
 
     Hidden files are left out, and so are the pictures that cropload drew into an output folder.
+    A missing path among others is listed, so that it fails by name when it is read.
     """
     given = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (links keep their names)
+    if given and not any(path.exists() for path in given):
+        raise InputError(f"{given[0]} does not exist.")
     found: dict[str, Path] = {}
     for path in given:
-        if not path.exists():
-            raise InputError(f"{path} does not exist.")
         for photo in _photos_below(path, set(), set()) if path.is_dir() else [path]:
             found.setdefault(os.path.realpath(photo), photo)
     if not found:

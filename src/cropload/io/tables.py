@@ -190,6 +190,8 @@ def _gather(name: str, names: list[str], headings: list[str], lines: _Lines, sep
 
 def _file_readings(path: Path) -> Iterator[tuple[_Lines, str]]:
     """Each way to see the file as lines of cells, with its separator: a sheet, or a separator, each."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the table in it.")
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     if path.stat().st_size > MAX_FILE_MB * 2**20:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,17 +14,18 @@ from cropload.core.errors import InputError
 from cropload.core.types import Detector
 from cropload.forecast.block import Block, BlockForecast
 from cropload.forecast.plan import ENOUGH_SAMPLES
-from cropload.forecast.settings import Season
+from cropload.forecast.settings import BlockSettings, Season
 from cropload.geometry.layout import Layout
 from cropload.io.csv_writer import write_csv
 from cropload.io.output import is_edited, output_folder
+from cropload.io.settings import validated
 from cropload.jobs.detectors import named_detector
 from cropload.jobs.forecast import PLAN_FILE, Forecast, forecast_blocks, plan_table, write_forecast
 from cropload.jobs.forecast_inputs import Remarks, read_blocks
 from cropload.jobs.survey import tables
 from cropload.jobs.survey.layout import build_layout
 from cropload.jobs.survey.passes import MeasuredPass, PassMeasurer, Progress
-from cropload.jobs.survey.settings import SurveySettings, read_settings
+from cropload.jobs.survey.settings import SETTINGS_FILE, SurveySettings, read_settings
 from cropload.report.survey import SurveyPage
 from cropload.runtime.card import shipped_names
 
@@ -70,12 +72,15 @@ def survey_block(
         progress: told the number of passes done, and the number in all.
         true_kg: a rendered block's true harvest, which the report then shows and calls rendered.
     """
-    folder = Path(folder)
+    folder = Path(folder).parent if Path(folder).name == SETTINGS_FILE else Path(folder)
     out, settings = folder / "results" if out is None else Path(out), read_settings(folder)
     settings = settings.model_copy(update={"block": settings.block or folder.resolve().name})
     layout = build_layout(settings.layout, folder)
     area_ha = settings.area_ha or layout.area_ha
     target_kg = settings.thinning.total_kg(layout.plants, area_ha)
+    stated = settings.weights.model_dump(include={*Season.model_fields, "harvest_kg"})
+    stated |= {"plants": layout.plants, "area_ha": area_ha, "trellis": settings.trellis}
+    validated(BlockSettings, stated, SETTINGS_FILE)  # before hours of counting
     if model is None:
         model = settings.model if settings.model in shipped_names() else folder / settings.model
     measurer = PassMeasurer(folder, out / "passes", settings, layout, named_detector(model))
@@ -90,7 +95,7 @@ def survey_block(
         for each in passes:
             remarks.problems += [f"{each.settings.label}: {text}" for text in each.record.problems]
         counts = tables.count_table(layout, passes, settings.block, measurer.detector.model_id)
-        block, forecast = _forecast(counts, settings, area_ha, folder, remarks)
+        block, forecast = _forecast(counts, settings, stated, folder, remarks)
         made = forecast.blocks[0] if forecast else None
         plants, refilm = tables.plant_table(layout, block, made), tables.refilm_table(layout, passes)
         thinning = _thinning(plants, made, settings, target_kg, remarks) if made and target_kg else None
@@ -139,15 +144,17 @@ def survey_block(
 
 
 def _forecast(
-    counts: pd.DataFrame, settings: SurveySettings, area_ha: float | None, folder: Path, remarks: Remarks
+    counts: pd.DataFrame,
+    settings: SurveySettings,
+    stated: dict[str, Any],
+    folder: Path,
+    remarks: Remarks,
 ) -> tuple[Block, Forecast | None]:
-    """The block's merged counts and, if they can be calibrated, its forecast."""
+    """The block's merged counts and, if they can be calibrated, its forecast.
+
+    `stated` holds the fields of `BlockSettings`.
+    """
     weights = settings.weights
-    stated = weights.model_dump(include={*Season.model_fields, "harvest_kg"}) | {
-        "plants": len(counts.drop_duplicates(["row", "plant"])),
-        "area_ha": area_ha,
-        "trellis": settings.trellis,
-    }
     block = read_blocks(counts, None, None, stated, Remarks())[0]
     if not block.counts.counted.any():
         advice = "" if settings.passes else " List the clips under [[pass]] in survey.toml."
