@@ -13,17 +13,17 @@ import tempfile
 import time
 from pathlib import Path
 
+import av
 from memory import MEASURED
 from row_wall import MM_PER_PX, Pan, build_wall
 
 NOISE = 6
 DECODE = """
 import sys, av
-for path in sys.argv[1:]:
-    with av.open(path) as clip:
-        clip.streams.video[0].codec_context.thread_type = "AUTO"
-        for frame in clip.decode(video=0):
-            pass
+with av.open(sys.argv[1]) as clip:
+    clip.streams.video[0].codec_context.thread_type = "AUTO"
+    for frame in clip.decode(video=0):
+        pass
 """
 
 
@@ -36,6 +36,23 @@ def run(code: str, *arguments: str) -> tuple[float, float, float]:
     return time.perf_counter() - wall_s, sum(os.times()[2:4]) - cpu_s, peak_mb
 
 
+def looped(clip: Path, times: int) -> str:
+    """Copy the clip's packets that many times over into one file."""
+    path = str(clip.with_stem(f"{times}-times"))
+    with av.open(path, "w") as film:
+        for turn in range(times):
+            with av.open(clip) as source:
+                video = source.streams.video[0]
+                stream = film.streams.video[0] if turn else film.add_stream_from_template(video)
+                for packet in source.demux(video):
+                    if packet.pts is not None and packet.dts is not None and video.duration:
+                        packet.pts += turn * video.duration
+                        packet.dts += turn * video.duration
+                        packet.stream = stream
+                        film.mux(packet)
+    return path
+
+
 def main() -> None:
     minutes = float(sys.argv[1]) if len(sys.argv) > 1 else 30
     wall, pan = build_wall(), Pan()
@@ -44,17 +61,15 @@ def main() -> None:
         clip, out = pan.film(wall, Path(folder) / "wall.mp4", NOISE), Path(folder) / "out"
         print(f"clip: {seconds:.1f} s at {clip.stat().st_size * 8e-6 / seconds:.1f} Mbit/s")
 
-        def loops(minutes: float) -> list[str]:
-            return [str(clip)] * round(60 * minutes / seconds)
-
+        minute, long = (looped(clip, round(60 * length / seconds)) for length in (1, minutes))
         command = [MEASURED, "row", "--out", str(out), "--mm-per-px", str(MM_PER_PX)]
-        alone, counted = run(DECODE, *loops(1)), run(*command, *loops(1))
+        alone, counted = run(DECODE, minute), run(*command, minute)
         for name, decoding, counting in zip(("wall", "CPU"), alone, counted, strict=False):
             print(
                 f"{name} time: {counting:.1f} s, {counting / decoding:.2f} times decoding alone",
                 flush=True,
             )
-        peak = run(*command, *loops(minutes))[2]
+        peak = run(*command, long)[2]
         with (out / "fruit.csv").open() as table:
             fruit = sum(1 for _ in table) - 1
         print(f"peak memory: {counted[2]:.0f} MB for 1 min, {peak:.0f} MB for {minutes:g} min")

@@ -179,7 +179,9 @@ class Tracker:
             self._trust -= _NEARER_WEIGHT if nearest > self._usual else 1
         if self._trust <= 0 and nearest > 0.1:
             self._trust, self._usual = _FIRM_TRUST - 1 if nearest > _SAME_LAYER else 0, nearest
-        layer = _layer_at(nearness, self._usual, _MIN_LAYER) or 1.0
+        layer = _layer_at(nearness, self._usual, _MIN_LAYER)
+        if layer is None or layer * _SAME_LAYER < self._usual:  # the row does not show
+            layer = 1.0
         self._usual = (self._usual / layer) ** _USUAL_KEPT
         return layer
 
