@@ -18,6 +18,8 @@ def written(tmp_path, name, text):
     [
         "time,latitude,longitude\n2025-02-28T14:30:05Z,45,7\n2025-02-28T14:30:15Z,45.00009,7\n",
         "Walk\nDate;Time;Lat;Lon\n2025/02/28;15:30:15+01:00;45,00009;7\n\n2025/02/28;14:30:05;45;7\n",
+        "time,lat,lon\n28.02.2025 14:30:05,45,7\n28 Feb 2025 2:30:15 pm UTC,45.00009,7\n",
+        "time,lat,lon\n45716.604224537,45,7\n45716.604340278,45.00009,7\n",
         f"timestamp,lat,lng\n{START_S - 9}000,0,0\n{START_S}000,45,7\n{START_S + 10}000,45.00009,7\n",
     ],
 )

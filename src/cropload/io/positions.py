@@ -1,13 +1,13 @@
 """Logs of where the camera was: GPX tracks, tables of GPS fixes or poses, and photos' EXIF."""
 
 import os
-import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
+from dateutil.parser import parse as parse_date
 from PIL import ExifTags, Image
 
 from cropload.core.columns import Floats
@@ -20,6 +20,7 @@ LonLat = tuple[float, float]
 
 GPS_ACCURACY_M = 2.0
 _YEAR_1980_S = 315_532_800
+_SPREADSHEET_1970 = 25_569
 _ALIASES = {
     "time": [
         "time_s",
@@ -38,7 +39,6 @@ _ALIASES = {
     "y_m": ["y", "northing", "northing_m"],
     "z_m": ["z"],
 }
-_YEAR_FIRST = re.compile(r"^(\d{4})[/.:](\d\d)[/.:](\d\d)")
 
 
 def read_positions(
@@ -110,6 +110,9 @@ def _table_times(table: Table) -> Floats:
     cells = table.text("time")
     if not any(":" in cell for cell in cells):
         times = table.numbers("time")
+        known = times[np.isfinite(times)]
+        if len(known) and 30_000 < known.min() < 80_000 and np.ptp(known) < 1:  # a spreadsheet's days
+            return np.round((times - _SPREADSHEET_1970) * 86_400, 3)
         while np.nanmax(times, initial=0) > 1e11:  # milli-, micro- or nanoseconds since 1970
             times = times / 1000
         return times
@@ -118,16 +121,20 @@ def _table_times(table: Table) -> Floats:
         text = f"{date} {time}".strip()
         try:
             times[row] = _seconds(text) if time else np.nan
-        except ValueError:
-            table.fail(row, f"time {text[:40]!r} is neither seconds nor like 2025-02-28 14:30:05.2.")
+        except (ValueError, OverflowError):
+            table.fail(row, f"time {text[:40]!r} is unclear. Write seconds, or 2025-02-28 14:30:05.2.")
     return times
 
 
 def _seconds(text: str) -> float:
     """Seconds since 1970, of a date and time that is in UTC unless it says otherwise."""
-    moment = datetime.fromisoformat(
-        _YEAR_FIRST.sub(r"\1-\2-\3", text.upper().removesuffix("UTC").strip())
-    )
+    try:
+        moment = datetime.fromisoformat(text.strip())
+    except ValueError:
+        moment = parse_date(text, default=datetime.min)
+        day_first = moment if text[:4].isdigit() else parse_date(text, dayfirst=True)
+        if moment.year == 1 or moment != day_first:
+            raise
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
@@ -143,7 +150,7 @@ def _gpx_fixes(path: Path) -> Floats:
                         (_seconds(time), float(element.attrib["lon"]), float(element.attrib["lat"]))
                     )
                 element.clear()
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
+    except (ElementTree.ParseError, ValueError, OverflowError, LookupError) as error:
         raise InputError(f"{path.name} is not a GPX track, or is damaged ({error}).") from error
     return np.array(fixes).reshape(-1, 3)
 
