@@ -4,8 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
+from cropload import Detections
 from cropload.core.edge_classes import BACKGROUND, BERRY, EDGE
-from cropload.detect.edge import Components, Filters, find_components, segment
+from cropload.detect.edge import Components, Filters, find_components, segment, visible_shares
 
 
 def logits_of(classes):
@@ -65,3 +66,9 @@ def test_24_pixels_are_noise_and_a_shared_corner_does_not_join():
 def test_each_filter_at_its_limit(width, area_px, edge_share, passes):
     parts = Components([[0, 0, 20, width, 0]], [area_px], [edge_share])
     assert Filters().passed(parts).tolist() == [passes]
+
+
+def test_a_berry_smaller_than_its_neighbours_is_taken_as_partly_hidden():
+    outlines = [[30 * n, 0, 20, width, 0] for n, width in enumerate([20, 20, 10, 20])]
+    berries = Detections([outline[:2] for outline in outlines], ellipse=outlines)
+    np.testing.assert_allclose(visible_shares(berries), [1, 1, 0.5, 1], rtol=1e-5)

@@ -53,14 +53,16 @@ def test_a_damaged_network_is_named(folder):
 
 
 def test_an_unknown_name_lists_the_shipped_ones():
-    with pytest.raises(InputError, match="grape, grape-open"):
+    with pytest.raises(InputError, match="grape, grape-edge, grape-open"):
         load_model("gape")
 
 
 def test_only_the_model_without_wgisd_is_for_commercial_use():
     assert {card.name: card.commercial_use for card in list_models()} == {
         "grape": False,
+        "grape-edge": False,
         "grape-open": True,
+        "grape-radial": False,
     }
     assert all(card.commercial_use != ("WGISD" in " ".join(card.data)) for card in list_models())
     assert "non-commercial" in CliRunner().invoke(app, ["models"]).output

@@ -1,10 +1,11 @@
 """Berries as the connected patches of a berry, edge and background map (Zabawa et al. 2019)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
 from numba import njit
+from scipy.spatial import KDTree
 
 from cropload.core.columns import Bools, Columns, Floats, Ints, Pixels, column
 from cropload.core.edge_classes import BERRY, CLASSES, EDGE, FRUIT_PX, STRIDE
@@ -18,6 +19,9 @@ from cropload.runtime.pyramid import Pyramid
 
 WINDOW_PX = 256
 SMALLEST_AREA_PX = 25
+# Training weighs the edge class up, so the network draws it wider than it is labelled.
+RIM_PER_EDGE = 1.5
+NEIGHBOURS = 12
 # A vote outweighs the tie-breaking depths of all the windows that could oppose it.
 _VOTE = 1024
 
@@ -59,15 +63,24 @@ class EdgeModel(Model):
 
     def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
         cover = cover_fruit(fruit_map, self.card.thresholds.region, FRUIT_PX)
-        return read_patches(self.read_page, photo, cover)
+        berries = read_patches(self.read_page, photo, cover)
+        return replace(berries, visible_share=visible_shares(berries)) if len(berries) else berries
 
     def read_page(self, pixels: Pixels) -> Detections:
         """The berries in pixels that show them at `FRUIT_PX`."""
         assert self.card.edge_px
         parts = find_components(segment(self.segmenter, pixels))
         parts = parts[Filters(edge=self.card.thresholds.fruit).passed(parts)]
-        with_rim = parts.ellipse + 2 * self.card.edge_px * np.array([0, 0, 1, 1, 0])
+        with_rim = parts.ellipse + 2 * RIM_PER_EDGE * self.card.edge_px * np.array([0, 0, 1, 1, 0])
         return Detections(with_rim[:, :2], parts.edge_share, with_rim)
+
+
+def visible_shares(berries: Detections) -> Floats:
+    """Each outline's area over that of its larger neighbours, which are taken to be in full view."""
+    area = berries.diameter_px**2
+    nearest = KDTree(berries.xy).query(berries.xy, range(1, min(NEIGHBOURS, len(berries)) + 1))[1]
+    shares: Floats = np.minimum(area / np.quantile(area[nearest], 0.85, axis=1), 1)
+    return shares
 
 
 def segment(network: MapFunction, pixels: Pixels, window_px: int = WINDOW_PX) -> Pixels:

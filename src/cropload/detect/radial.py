@@ -18,7 +18,7 @@ FEWEST_NEIGHBOURS = 5
 NEIGHBOURHOOD_RADII = 8
 # Once scored, circles keep this much further apart than the transform's peaks did.
 ELBOW_ROOM = 1.3
-# A berry's shading votes too, so its best circle lies inside its outline. Measured on renders.
+# A berry's shading votes too, so on average its best circle lies inside its outline.
 OUTLINE_PER_CIRCLE = 1.14
 
 

@@ -271,7 +271,8 @@ def _describe(
         edge_px=(settings.edge_px or 2) if settings.kind == "edge" else None,
     )
     if card.kind == "radial":
-        return replace(card, sizes="box", bunches=bool(teacher and teacher.card.bunches))
+        # Its circles are off by a tenth or more, by scene: good for grouping, but no measurement.
+        return replace(card, sizes="none", bunches=bool(teacher and teacher.card.bunches))
     if card.kind == "edge":
         sizes = "outline" if any(photo.label_image for photo in photos) else card.sizes
         return replace(card, sizes=sizes, data=list(dict.fromkeys([*card.data, ENCODER_CREDIT])))

@@ -14,7 +14,7 @@ from cropload.runtime.pyramid import Pyramid
 
 TILE_PX = 384
 MOST_TILES = 24
-MOST_EXAMPLES = 10_000
+MOST_EXAMPLES = 20_000
 # A box's corners hold leaves, so only this share of its inner ellipse gives berries.
 INNER_SHARE = 0.8
 # A box this many berries wide and high marks a bunch, whatever its class is called.
