@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from cropload.core.columns import Pixels
 from cropload.core.types import Detections, Frame
 from cropload.detect.counter import decode_maps, read_patches
 from cropload.detect.grouping import group_bunches
+from cropload.detect.outlines import snap_outlines
 from cropload.detect.patches import cover_fruit
 from cropload.detect.scout import FruitMap, map_fruit
 from cropload.runtime.card import Card
@@ -49,8 +51,10 @@ class CounterModel(Model):
     counter: MapFunction
 
     def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
-        cover, threshold = (
-            cover_fruit(fruit_map, self.card.thresholds.region),
-            self.card.thresholds.fruit,
-        )
-        return read_patches(lambda page: decode_maps(self.counter(page), threshold), photo, cover)
+        cover = cover_fruit(fruit_map, self.card.thresholds.region)
+
+        def read_page(page: Pixels) -> Detections:
+            fruit = decode_maps(self.counter(page), self.card.thresholds.fruit)
+            return snap_outlines(page, fruit) if self.card.sizes == "outline" else fruit
+
+        return read_patches(read_page, photo, cover)
