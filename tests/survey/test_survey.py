@@ -200,3 +200,6 @@ def test_the_demo_shows_its_forecast_beside_the_truth(tmp_path, monkeypatch):
     assert result.survey.forecast.blocks[0].total.kg[0] == pytest.approx(result.true_kg, rel=0.25)
     assert all(each.reused for each in result.survey.passes)
     assert "rendered, not real" in (tmp_path / "results/report.html").read_text()
+    (tmp_path / "samples.csv").write_text("row,plant,weight_kg\n1,1,2.5\n")
+    with pytest.raises(InputError, match="has been edited"):
+        demo.run_demo(tmp_path)

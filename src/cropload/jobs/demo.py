@@ -57,9 +57,8 @@ def run_demo(
     def stage(number: int) -> Callable[[int, int | None], None]:
         return lambda done, _: progress(number * _ROWS + done, 2 * _ROWS) if progress else None
 
-    with output_folder(
-        out, "demo", ["clips", SETTINGS_FILE, "truth.csv", "samples.csv"], editable=[SETTINGS_FILE]
-    ) as draft:
+    editable = [SETTINGS_FILE, "samples.csv"]
+    with output_folder(out, "demo", ["clips", "truth.csv", *editable], editable=editable) as draft:
         truth = render_block(draft, seed, _ROWS, _VINES, [_CAMERA], stage(0))
         survey_block(draft, out / "results", model=detector, progress=stage(1))
         plan = plan_samples(out / "results/plants.csv", _SAMPLES, seed=seed)
