@@ -28,6 +28,7 @@ _MEMORY_STEPS = 60
 _NEARER_WEIGHT = 8
 _SPEED_MEMORY_S = 0.4
 _KEYS_KEPT = 40
+_LEAP = 0.36  # frame widths
 _BAND = 0.06  # frame widths
 _NOISE = 0.003  # frame widths
 
@@ -196,7 +197,10 @@ def _near_layer(matches: Matches, width: int) -> float:
     bands[layer, band] = True
     # A canopy is tall. False matches lie along a wire or a skyline, which looks the same all the way.
     sizeable = (bands.sum(axis=1) >= 3) & (np.bincount(layer) > _MIN_LAYER)
-    weights = size**2 / np.sqrt(np.bincount(layer)[layer]) * sizeable[layer] + 1e-9
+    corners = np.bincount(layer)[layer]
+    # A few corners that leap are a pattern that repeats.
+    leaping = (size > _LEAP * width) & (corners < len(size) / 4)
+    weights = size**2 / np.sqrt(corners) * (sizeable[layer] & ~leaping) + 1e-9
     return _layer_at(shifts, weighted_median(shifts, weights), 0) or 0.0
 
 
