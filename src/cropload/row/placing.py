@@ -18,6 +18,8 @@ _CUT_ERROR = 10  # frame widths
 _REPEATED_ERROR = 3  # a receiver errs the same way for many views together
 _OVERHANG = 0.25  # frame widths by which fruit may hang beyond an end post
 _STRAY_FRUIT = 15
+_FEW_POSTS = 5
+_RUN_UP = 3  # frame widths that a film may begin before the end post
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,21 +81,31 @@ def place_row(
     expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
     posts, numbers = _find_posts(ruler, doubts, uprights, width, expected)
     offsets = posts.x / posts.nearness
+    ends = _row_ends(
+        ruler, ruler.unit * width / depth, ruler.place(*fruit), ruler.place(posts.view, offsets)
+    )
     by_posts = bool(spacing and len(posts))
+    if spacing and length and by_posts and len(posts) <= min(numbers[-1], _FEW_POSTS):
+        # A few posts with gaps can be numbered in several ways, so between end posts the length decides.
+        are_ends = np.array_equal(ends, ruler.place(posts.view, offsets)[[0, -1]])
+        by_posts = not are_ends or abs(numbers[-1] * spacing / length - 1) < 0.03
     if spacing and by_posts:
         before = ruler.place(posts.view, offsets)
         panel = float(np.median(np.diff(before) / np.diff(numbers)))
         first = round(float(np.median(before / spacing - numbers))) if anchored else 0
         doubts, ruler, source = doubts * spacing / panel, ruler.scaled(spacing / panel), "posts"
+        stands = (numbers + first) * float(spacing)
+        if length and 0 < stands[-1] - length < spacing / 2:  # the last panel is short
+            stands[-1] = length
         for _ in range(3):  # bending also moves each post a little from its view
-            misses = (numbers + first) * spacing - ruler.place(posts.view, offsets)
+            misses = stands - ruler.place(posts.view, offsets)
             ruler = ruler.pinned(posts.view, ruler.at[posts.view] + misses, _POST_ERROR_M)
         if missed := numbers[-1] + 1 - len(posts):
             notes.append(f"{missed} of {numbers[-1] + 1} posts were not seen.")
     elif spacing:
         notes.append("No evenly spaced posts were found, so drift is not corrected.")
     if not source and length and len(ruler.at) > 1:
-        ruler, source = ruler.scaled(length / float(np.ptp(ruler.at))), "length"
+        ruler, source = ruler.scaled(length / (ends[1] - ends[0])), "length"
         notes.append("The scale rests on the film running from one end of the row to the other.")
     if not source:
         notes.append("There is no source of scale, so there are no metres and no plants.")
@@ -168,6 +180,21 @@ def _find_posts(
         places[order], doubts[uprights.view] / ruler.unit, uprights, width, expected
     )
     return uprights[chain], numbers
+
+
+def _row_ends(ruler: Ruler, frame: float, fruit: Floats, posts: Floats) -> tuple[float, float]:
+    """Where the row seems to start and end, at the places of its fruit and its rising posts."""
+    near = _row_end(ruler.at, frame, np.sort(fruit), posts)
+    far = -_row_end(-ruler.at[::-1], frame, np.sort(-fruit), -posts[::-1])
+    return (near, far) if far - near > frame else (float(ruler.at[0]), float(ruler.at[-1]))
+
+
+def _row_end(cameras: Floats, frame: float, fruit: Floats, posts: Floats) -> float:
+    """The first post, if the film begins near it and no fruit comes before it; else the first view."""
+    if len(posts) and posts[0] - cameras[0] < _RUN_UP * frame:
+        is_first = np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT
+        return float(posts[0] if is_first else cameras[0])
+    return float(cameras[0])
 
 
 def _start(cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None) -> float:
