@@ -52,6 +52,7 @@ def yolo_on_openvino(photos: list[Path], precision: str, streams: int) -> Callab
 
     network = DetectionModel("yolo26n.yaml", nc=1, verbose=False).eval().fuse(verbose=False)
     network.model[-1].export, network.model[-1].format = True, "openvino"
+    network.model[-1].postprocess = lambda boxes: boxes
     settings = {
         "NUM_STREAMS": streams,
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
@@ -59,6 +60,7 @@ def yolo_on_openvino(photos: list[Path], precision: str, streams: int) -> Callab
     queues = {}
     for width, height in {photo_size(photo) for photo in photos}:
         shape = (1, 3, round_up(height, 32), round_up(width, 32))
+        network(torch.zeros(shape))  # fixes its anchors, which tracing needs
         model = openvino.convert_model(network, example_input=torch.zeros(shape), input=shape)
         if precision == "int8":
             noise = np.random.default_rng(0).random(shape, np.float32)

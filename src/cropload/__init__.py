@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from cropload.jobs.survey.settings import init_survey as init_survey
     from cropload.jobs.synth_row import synth_row as synth_row
     from cropload.jobs.synth_vines import synth_vines as synth_vines
-    from cropload.jobs.train import TrainSettings as TrainSettings
     from cropload.jobs.train import train_model as train_model
+    from cropload.jobs.train_settings import TrainSettings as TrainSettings
     from cropload.row.counter import RowCounter as RowCounter
     from cropload.row.result import RowResult as RowResult
     from cropload.row.settings import RowSettings as RowSettings
@@ -79,7 +79,7 @@ _HOMES = {
     "load_model": "jobs.models",
     "list_models": "jobs.models",
     "train_model": "jobs.train",
-    "TrainSettings": "jobs.train",
+    "TrainSettings": "jobs.train_settings",
     "Model": "detect.detector",
     "Card": "runtime.card",
     "Survey": "jobs.survey.run",

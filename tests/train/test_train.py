@@ -53,7 +53,7 @@ def dotted(outlined, tmp_path):
 def test_a_target_decodes_to_its_own_ellipse(angle, turn, mirror, aspect):
     ellipse = [52, 47, 24 * aspect**0.5, 24 / aspect**0.5, angle]
     labels = Labels(FruitLabels([[50, 50]], ellipse=[ellipse], visible_share=[0.6]))
-    pixels = np.zeros((128, 128, 3), np.uint8)
+    pixels = np.full((128, 128, 3), 99, np.uint8)
     linear = np.array([[np.cos(turn), -np.sin(turn)], [np.sin(turn), np.cos(turn)]]) * [[mirror], [1]]
     crop = Crop(pixels, Example.of(pixels, labels), linear, 64.7 - linear @ [50, 50])
     maps = np.nan_to_num(CounterTask().target(crop)).transpose(2, 0, 1)

@@ -48,7 +48,8 @@ def train(
     from rich.console import Console
     from rich.progress import Progress
 
-    from cropload.jobs.train import TrainSettings, train_model
+    from cropload.jobs.train import train_model
+    from cropload.jobs.train_settings import TrainSettings
 
     settings = TrainSettings(
         minutes=minutes,

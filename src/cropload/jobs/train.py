@@ -4,34 +4,29 @@ import hashlib
 import math
 import os
 import shutil
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from cropload.core.errors import InputError
-from cropload.core.types import Detections, FruitLabels, Labels
+from cropload.core.types import FruitLabels, Labels
 from cropload.detect.detector import Model
 from cropload.detect.scout import map_fruit
-from cropload.evaluate.scores import pool_scores, score_photo
-from cropload.evaluate.threshold import CANDIDATES, choose_threshold
 from cropload.io.atomic import write_bytes
 from cropload.io.labels import LabelledPhoto, read_dataset
 from cropload.io.labels.masks import read_instances
 from cropload.io.output import claim_folder, output_folder
 from cropload.io.photos import find_photos, read_photo
-from cropload.jobs.models import load_model, open_model
+from cropload.jobs.models import load_model
+from cropload.jobs.train_card import calibrate, describe_model
+from cropload.jobs.train_settings import Folder, TrainSettings
 from cropload.runtime.card import (
     CARD_FILE,
-    EDGE_WIDTHS_PX,
-    FILES,
     Card,
-    Kind,
-    Thresholds,
     model_folder,
     write_card,
 )
@@ -41,58 +36,9 @@ HELD_OUT_SHARE = 0.15
 MOST_HELD_OUT = 50
 NEGATIVE_SHARE = 0.08
 SCRATCH_RATE, TUNING_RATE = 8e-3, 2e-3
-OWN_DATA = "The terms of its training data"
 # The published methods take their scout, and the outlines of dots, from this model by default.
 FIRST_TEACHER = "grape-open"
-ENCODER_CREDIT = "Encoder timm/mobilenetv2_100.ra_in1k (Apache-2.0), pretrained on ImageNet-1k"
-# The fruit levels are the papers': 40% of the outline on edge, and nearer to berries than to others.
-PAPERS_THRESHOLDS = {"edge": Thresholds(fruit=0.4), "radial": Thresholds(region=0.5, fruit=0.5)}
 MOST_RADIAL_PHOTOS = 100
-RADIAL_PRECISION = 0.91
-
-Folder = str | os.PathLike[str]
-Detected = tuple[Detections, Labels, tuple[int, int]]
-
-
-@dataclass(frozen=True)
-class TrainSettings:
-    """How to train. docs/train.md explains each field.
-
-    Attributes:
-        start: a shipped model's name or a model's folder to fine-tune; None to train from scratch.
-        weights: each data folder's share of the crops; by default, its share of the photos.
-        rate: the highest learning rate; by default lower for fine-tuning than from scratch.
-        credits: lines for the card that name the data; by default the folders' names.
-        kind: the default detector, or one of those in docs/published-methods.md.
-        edge_px: the width of the `edge` kind's edge class; by default 2.
-    """
-
-    minutes: float = 20.0
-    start: str | Path | None = None
-    val: Folder | None = None
-    negatives: Folder | None = None
-    weights: Sequence[float] = ()
-    classes: Collection[str] = ()
-    rate: float | None = None
-    device: Literal["cpu", "cuda"] = "cpu"
-    seed: int = 0
-    licence: str | None = None
-    non_commercial: bool = False
-    credits: Sequence[str] = ()
-    command: str = "cropload.train_model"
-    kind: Kind = "scout-counter"
-    edge_px: int | None = None
-
-    def __post_init__(self) -> None:
-        numbers = [self.minutes, *self.weights, 1 if self.rate is None else self.rate]
-        if not all(0 < number < math.inf for number in numbers):
-            raise InputError("The minutes, the weights and the learning rate must be above 0.")
-        if self.kind not in FILES:
-            raise InputError(f"The kind is one of {', '.join(FILES)}, not {self.kind!r}.")
-        if self.edge_px is not None and (self.kind != "edge" or self.edge_px not in EDGE_WIDTHS_PX):
-            raise InputError(f"--edge-px is one of {EDGE_WIDTHS_PX}, and only for --kind edge.")
-        if self.kind == "radial" and (self.weights or self.rate):
-            raise InputError("--kind radial trains no network, so it takes no --weight or --rate.")
 
 
 def train_model(
@@ -160,7 +106,9 @@ def _train_networks(
             replace(example, outline_weight=OUTLINE_WEIGHT) if photo.path in drawn_by_model else example
         )
 
-    card = _describe(out, folders, [photo for photos in taught for photo in photos], teacher, settings)
+    card = describe_model(
+        out, folders, [photo for photos in taught for photo in photos], teacher, settings
+    )
     is_tuning = teacher and teacher.card.kind == card.kind
     with output_folder(out, "train", [CARD_FILE, *card.files.values()]) as draft:
         train_networks(
@@ -180,7 +128,7 @@ def _train_networks(
             seed=settings.seed,
             on_step=on_step,
         )
-        card = _calibrate(draft, card, val)
+        card = calibrate(draft, card, val)
         write_card(draft, card)
     return card
 
@@ -195,7 +143,7 @@ def _train_radial(folders: list[Path], out: Path, teacher: Model, settings: Trai
     held_out, rng = {photo.path for photo in val}, np.random.default_rng(settings.seed)
     photos = [photo for folder in folders for photo in read(folder) if photo.path not in held_out]
     photos += _fruitless(settings.negatives) if settings.negatives else []
-    card = _describe(out, folders, photos, teacher, settings)
+    card = describe_model(out, folders, photos, teacher, settings)
     with output_folder(out, "train", [CARD_FILE, *card.files.values()]) as draft:
         examples = []
         for index in rng.permutation(len(photos))[:MOST_RADIAL_PHOTOS].tolist():
@@ -205,7 +153,7 @@ def _train_radial(folders: list[Path], out: Path, teacher: Model, settings: Trai
         np.save(draft / card.files["examples"], choose_examples(examples, rng))
         scout = model_folder(settings.start) / teacher.card.files["scout"]
         shutil.copyfile(scout, draft / card.files["scout"])
-        card = _calibrate(draft, card, val) if val else card
+        card = calibrate(draft, card, val) if val else card
         write_card(draft, card)
     return card
 
@@ -236,49 +184,6 @@ def _split(
     return sets, val
 
 
-def _describe(
-    out: Path,
-    folders: list[Path],
-    photos: list[LabelledPhoto],
-    teacher: Model | None,
-    settings: TrainSettings,
-) -> Card:
-    """The new model's card, which inherits the data and the limits of the model that it starts from."""
-    fruit = FruitLabels.concatenate([photo.labels.fruit for photo in photos])
-    licences = [settings.licence or OWN_DATA]
-    if teacher and not settings.licence:
-        licences.insert(0, teacher.card.licence.removesuffix(f"; {OWN_DATA}"))
-    card = Card(
-        name=out.resolve().name,
-        licence="; ".join(licences),
-        commercial_use=not settings.non_commercial and (teacher is None or teacher.card.commercial_use),
-        data=list(
-            dict.fromkeys(
-                (teacher.card.data if teacher else [])
-                + (list(settings.credits) or [folder.resolve().name for folder in folders])
-            )
-        ),
-        command=settings.command,
-        sizes="outline"
-        if np.isfinite(fruit.ellipse).any()
-        else "box"
-        if np.isfinite(fruit.box).any()
-        else "none",
-        bunches=any(len(photo.labels.bunch_boxes) for photo in photos),
-        thresholds=PAPERS_THRESHOLDS.get(settings.kind, Thresholds()),
-        kind=settings.kind,
-        files=FILES[settings.kind].copy(),
-        edge_px=(settings.edge_px or 2) if settings.kind == "edge" else None,
-    )
-    if card.kind == "radial":
-        # Its circles are off by a tenth or more, by scene: good for grouping, but no measurement.
-        return replace(card, sizes="none", bunches=bool(teacher and teacher.card.bunches))
-    if card.kind == "edge":
-        sizes = "outline" if any(photo.label_image for photo in photos) else card.sizes
-        return replace(card, sizes=sizes, data=list(dict.fromkeys([*card.data, ENCODER_CREDIT])))
-    return card
-
-
 def _checkpoint_folder(
     out: Path, sets: list[list[LabelledPhoto]], teacher: Model | None, card: Card
 ) -> Path:
@@ -294,31 +199,3 @@ def _checkpoint_folder(
     claim_folder(out, "train")
     write_bytes(record, digest.hexdigest().encode())
     return folder
-
-
-def _calibrate(folder: Path, card: Card, val: list[LabelledPhoto]) -> Card:
-    """The card with the threshold that suits the int8 networks in `folder`, and their scores."""
-
-    def detect(threshold: float) -> list[Detected]:
-        model = open_model(folder, replace(card, thresholds=replace(card.thresholds, fruit=threshold)))
-        frames = ((read_photo(photo.path), photo.labels) for photo in val)
-        return [(model(f), labels, (f.pixels.shape[1], f.pixels.shape[0])) for f, labels in frames]
-
-    threshold = card.thresholds.fruit
-    if card.kind == "scout-counter":
-        threshold = choose_threshold(detect(CANDIDATES[0]))
-    elif card.kind == "radial":
-        threshold = _precise_threshold(detect(threshold), threshold)
-    scores = asdict(pool_scores([score_photo(*photo) for photo in detect(threshold)]))
-    measured = {name: round(value, 4) for name, value in scores.items() if math.isfinite(value)}
-    return replace(card, thresholds=replace(card.thresholds, fruit=threshold), scores=measured)
-
-
-def _precise_threshold(photos: list[Detected], lowest: float) -> float:
-    """The first level that reaches `RADIAL_PRECISION`: the method is meant to miss rather than err."""
-    for step in range(16):
-        level = round(lowest + 0.002 * step, 3)
-        kept = [score_photo(found[found.score > level], labels, size) for found, labels, size in photos]
-        if not pool_scores(kept).precision < RADIAL_PRECISION:
-            break
-    return level
