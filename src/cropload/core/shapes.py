@@ -42,7 +42,15 @@ def ellipse_outlines(ellipses: Floats, corners: int = 16) -> Floats:
 
 
 def bunch_boxes(xy: Floats, ellipses: Floats, bunch: Ints, size: tuple[int, int]) -> Floats:
-    """The box around each bunch's outlines, or dots where it has none, within a (width, height) photo."""
+    """The box around each bunch's outlines, or else its dots, within a (width, height) photo."""
     boxes = ellipse_boxes(ellipses)
     boxes = np.where(np.isnan(boxes), np.tile(xy, 2), boxes)
     return group_boxes(boxes, bunch).clip(0, np.tile(size, 2))
+
+
+def pairs_within(x: Floats, low: Floats, high: Floats) -> tuple[Ints, Ints]:
+    """All index pairs (i, j) with low[i] <= x[j] < high[i], for ascending `x`."""
+    start = np.searchsorted(x, low)
+    partners = np.maximum(np.searchsorted(x, high) - start, 0)
+    first = np.repeat(np.arange(len(low)), partners)
+    return first, np.arange(len(first)) + np.repeat(start - partners.cumsum() + partners, partners)

@@ -6,8 +6,9 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats, Ints, Pixels
+from cropload.core.columns import Floats, Pixels
 from cropload.core.maps import Counter
+from cropload.core.shapes import pairs_within
 from cropload.core.types import Detections
 from cropload.detect.patches import Cover
 from cropload.detect.scout import sigmoid
@@ -84,17 +85,9 @@ def decode_maps(maps: Floats, threshold: float) -> Detections:
 def drop_repeats(fruit: Detections) -> Detections:
     """Of two marks on one fruit, from a long berry or from two patches, keep the stronger."""
     fruit = fruit[np.argsort(fruit.xy[:, 0])]
-    diameter = fruit.diameter_px
-    first, second = _pairs_within(fruit.xy[:, 0], SAME_FRUIT * diameter)
+    x, diameter = fruit.xy[:, 0], fruit.diameter_px
+    first, second = pairs_within(x, x, x + SAME_FRUIT * diameter)
     apart = np.hypot(*(fruit.xy[first] - fruit.xy[second]).T)
-    same = apart < SAME_FRUIT * np.minimum(diameter[first], diameter[second])
+    same = (first < second) & (apart < SAME_FRUIT * np.minimum(diameter[first], diameter[second]))
     weaker = np.where(fruit.score[first] < fruit.score[second], first, second)
     return fruit[np.delete(np.arange(len(fruit)), weaker[same])]
-
-
-def _pairs_within(x: Floats, reach: Floats) -> tuple[Ints, Ints]:
-    """All index pairs (i, j) of the ascending `x` with i < j and x[j] < x[i] + reach[i]."""
-    index = np.arange(len(x))
-    partners = np.maximum(np.searchsorted(x, x + reach) - index - 1, 0)
-    first = np.repeat(index, partners)
-    return first, first + 1 + np.arange(len(first)) - np.repeat(partners.cumsum() - partners, partners)

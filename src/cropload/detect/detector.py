@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import numpy as np
 
 from cropload.core.columns import Pixels
 from cropload.core.types import Detections, Frame
 from cropload.detect.counter import decode_maps, read_patches
-from cropload.detect.grouping import group_bunches
+from cropload.detect.grouping import STRAY_SCORE, group_bunches
 from cropload.detect.outlines import snap_outlines
 from cropload.detect.patches import cover_fruit
 from cropload.detect.scout import FruitMap, map_fruit
@@ -24,6 +25,7 @@ class Model(ABC):
     card: Card
     model_id: str
     scout: MapFunction
+    stray_score: ClassVar[float] = 0.0
 
     @abstractmethod
     def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
@@ -35,6 +37,7 @@ class Model(ABC):
         fruit = self.look_closer(photo, fruit_map)
         if self.card.bunches:
             fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
+            fruit = fruit[(fruit.bunch >= 0) | (fruit.score >= self.stray_score)]
         # What its labels did not teach, the model does not measure.
         if self.card.sizes == "box":
             circles = np.column_stack(
@@ -49,6 +52,7 @@ class Model(ABC):
 @dataclass(frozen=True)
 class CounterModel(Model):
     counter: MapFunction
+    stray_score: ClassVar[float] = STRAY_SCORE
 
     def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
         cover = cover_fruit(fruit_map, self.card.thresholds.region)

@@ -6,15 +6,18 @@ import numpy as np
 
 from cropload.core.columns import Floats, Ints
 from cropload.core.maps import Scout
-from cropload.core.shapes import box_iou
+from cropload.core.shapes import box_iou, pairs_within
 from cropload.core.types import Detections
 from cropload.detect.scout import Look, sigmoid
 
-SAME_BUNCH_IOU = 0.4
-FEWEST_BERRIES = 6
-LEAST_FIT = 0.3
+SAME_BUNCH_IOU = 0.33
+FEWEST_BERRIES = 8
+LEAST_FIT = 0.45
 # A berry may lie this many diameters outside its bunch's voted box.
-MARGIN = 0.5
+MARGIN = 0.25
+# A berry in no bunch is more often a leaf or a tendril, so it must score this much.
+STRAY_SCORE = 0.6
+TOUCHING, ADOPTION_ROUNDS = 1.5, 4
 
 
 def group_bunches(fruit: Detections, looks: list[Look]) -> Ints:
@@ -34,7 +37,25 @@ def group_bunches(fruit: Detections, looks: list[Look]) -> Ints:
         np.maximum(claim[near], strength, out=claim[near])
     # Numbered without gaps, and only where enough berries stayed.
     kept = np.append(np.bincount(bunch + 1)[1:] >= FEWEST_BERRIES, False)
-    return np.where(kept, kept.cumsum() - 1, -1)[bunch]
+    numbers: Ints = np.where(kept, kept.cumsum() - 1, -1)
+    return _adopt_strays(fruit, numbers[bunch])
+
+
+def _adopt_strays(fruit: Detections, bunch: Ints) -> Ints:
+    """Join sure strays to a bunch that they touch: the tip of a loose bunch lies outside its box."""
+    diameter = fruit.diameter_px
+    for _ in range(ADOPTION_ROUNDS):
+        strays = np.flatnonzero((bunch < 0) & (fruit.score >= STRAY_SCORE))
+        reach = TOUCHING * diameter[strays]
+        stray, other = pairs_within(
+            fruit.xy[:, 0], fruit.xy[strays, 0] - reach, fruit.xy[strays, 0] + reach
+        )
+        apart = np.hypot(*(fruit.xy[strays[stray]] - fruit.xy[other]).T)
+        touches = (apart < reach[stray]) & (bunch[other] >= 0)
+        if not touches.any():
+            break
+        bunch[strays[stray[touches]]] = bunch[other[touches]]
+    return bunch
 
 
 def _elect_boxes(x: Floats, votes: Floats, fit: Floats) -> Iterator[Floats]:

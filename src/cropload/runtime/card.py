@@ -28,7 +28,7 @@ SHIPPED = Path(__file__).parents[1] / "models"
 class Thresholds:
     """Levels from 0 to 1: of the scout for looking closer, and of a fruit's score."""
 
-    region: float = 0.25
+    region: float = 0.2
     fruit: float = 0.3
 
     def __post_init__(self) -> None:
