@@ -7,6 +7,7 @@ Usage: CROPLOAD_DATA=... python benchmarks/speed.py [FOLDER_OF_PHOTOS]
 """
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -28,7 +29,7 @@ from cropload.io.photos import find_photos, photo_size
 from cropload.jobs.parallel import usable_cores
 from cropload.runtime.tiling import round_up
 
-ROUNDS = 5
+ROUNDS = 3
 COPIES_FOR_COMMAND = 10
 
 
@@ -106,7 +107,7 @@ def main(folder: Path, scratch: Path) -> None:
 
     for copy in range(COPIES_FOR_COMMAND):
         for index, photo in enumerate(photos):
-            (scratch / f"{copy}-{index}{photo.suffix}").symlink_to(photo.resolve())
+            shutil.copyfile(photo, scratch / f"{copy}-{index}{photo.suffix}")
     model, count = (
         load_model(),
         [sys.executable, "-m", "cropload", "count", str(scratch), "--no-overlays"],

@@ -16,7 +16,7 @@ def model(request):
     return load_model(request.param)
 
 
-def scene(berry_px, seed=7, **options):
+def scene(berry_px, seed=3, **options):
     size = {"width": round(20 * berry_px), "height": round(15 * berry_px)} if berry_px > 30 else {}
     plain = {"colour": "green", "light": "shade", "stage": "full", "faults": False}
     return render_vines(seed, VineOptions(berry_px=berry_px, **size | plain | options))

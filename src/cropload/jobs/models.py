@@ -1,5 +1,6 @@
 """Finding and loading models."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,15 @@ def load_model(model: str | Path = "grape") -> Model:
 def open_model(folder: Path, card: Card) -> Model:
     """The files in `folder`, run as `card` says."""
     files = {name: folder / file for name, file in card.files.items()}
-    common = card, model_id(folder, card), Network(files["scout"])
+    with ThreadPoolExecutor() as pool:
+        compiled = pool.map(Network, [files[n] for n in ("scout", "counter", "segmenter") if n in files])
+        scout, *closer = compiled
+    common = card, model_id(folder, card), scout
     # Imported only here, because Numba would slow the start of every count.
     if card.kind == "edge":
         from cropload.detect.edge import EdgeModel
 
-        return EdgeModel(*common, Network(files["segmenter"]))
+        return EdgeModel(*common, *closer)
     if card.kind == "radial":
         from cropload.detect.appearance import Appearance
         from cropload.detect.radial import RadialModel
@@ -38,4 +42,4 @@ def open_model(folder: Path, card: Card) -> Model:
             return RadialModel(*common, Appearance(np.load(files["examples"])))
         except (ValueError, EOFError) as error:
             raise InputError(f"{files['examples']} does not hold a model's examples.") from error
-    return CounterModel(*common, Network(files["counter"]))
+    return CounterModel(*common, *closer)
