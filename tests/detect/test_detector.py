@@ -102,3 +102,9 @@ def test_real_vineyard_photos(model, real_data):
 def test_real_close_ups_and_other_varieties(model, real_data):
     for path in [*real_data.glob("closeups/*.jpg"), *real_data.glob("other-varieties/*.jpg")]:
         assert len(model(read_photo(path))) > 30, path
+
+
+def test_berries_of_very_mixed_sizes_are_still_told_apart(model):
+    result = scores(model, scene(24, seed=7))
+    assert result.f1 > 0.8
+    assert result.diameter_error < 0.14
