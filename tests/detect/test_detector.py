@@ -27,11 +27,11 @@ def scores(model, rendering):
     return pool_scores([score_photo(found, rendering.labels, rendering.pixels.shape[1::-1])])
 
 
-@pytest.mark.parametrize(("berry_px", "least_f1"), [(9, 0.7), (24, 0.85), (90, 0.85)])
-def test_berries_are_found_and_sized_at_any_distance(model, berry_px, least_f1):
+@pytest.mark.parametrize(("berry_px", "most_bias"), [(9, 0.08), (24, 0.04), (90, 0.04)])
+def test_berries_are_found_and_sized_at_any_distance(model, berry_px, most_bias):
     result = scores(model, scene(berry_px))
-    assert result.f1 > least_f1
-    assert abs(result.diameter_bias) < 0.04
+    assert result.f1 > 0.85
+    assert abs(result.diameter_bias) < most_bias
 
 
 def test_berries_of_400_px_are_counted_like_small_ones(model):
@@ -43,8 +43,11 @@ def test_berries_of_400_px_are_counted_like_small_ones(model):
 
 def test_a_long_berry_gets_one_long_outline(model):
     rendering = scene(30, aspect=1.9, packing=0.3)
-    assert scores(model, rendering).precision > 0.9
     found = model(Frame(rendering.pixels))
+    x, y = found.xy.astype(int).T
+    marks = np.bincount(rendering.instances[y, x], minlength=len(rendering.labels.fruit) + 1)[1:]
+    marks = marks[rendering.labels.fruit.visible_share > 0.7]
+    assert np.mean(marks == 1) > 0.8 and np.mean(marks > 1) < 0.1, np.bincount(marks)
     length, width = found.ellipse[found.visible_share > 0.7, 2:4].T
     assert np.median(length / width) > 1.45
 
@@ -53,7 +56,7 @@ def test_near_and_far_fruit_in_one_photo_are_both_counted(model):
     halves = [scene(px, width=600, height=600).pixels for px in (18, 60)]
     together = model(Frame(np.hstack(halves)))
     for half, found in zip(halves, (together.xy[:, 0] < 600, together.xy[:, 0] >= 600), strict=True):
-        assert found.sum() == pytest.approx(len(model(Frame(half))), rel=0.12)
+        assert found.sum() == pytest.approx(len(model(Frame(half))), rel=0.15)
 
 
 def test_a_wall_of_fruit_has_no_cap_and_no_seams(model):

@@ -12,7 +12,7 @@ from cropload.detect.counter import decode_maps, read_patches
 from cropload.detect.grouping import STRAY_SCORE, group_bunches
 from cropload.detect.outlines import snap_outlines
 from cropload.detect.patches import cover_fruit
-from cropload.detect.scout import FruitMap, map_fruit
+from cropload.detect.scout import CONVINCING_FRUIT, FruitMap, finer_scale, map_fruit
 from cropload.runtime.card import Card
 from cropload.runtime.network import MapFunction
 from cropload.runtime.pyramid import Pyramid
@@ -35,6 +35,12 @@ class Model(ABC):
         photo = Pyramid(np.ascontiguousarray(frame.pixels))
         fruit_map = map_fruit(self.scout, photo)
         fruit = self.look_closer(photo, fruit_map)
+        # From afar, whole bunches can pass for berries, which the close look then fails to find.
+        tried = fruit_map
+        while len(fruit) < CONVINCING_FRUIT and (scale := finer_scale(tried)):
+            tried = map_fruit(self.scout, photo, scale)
+            if len(again := self.look_closer(photo, tried)) > len(fruit) + CONVINCING_FRUIT:
+                fruit, fruit_map = again, tried
         if self.card.bunches:
             fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
             fruit = fruit[(fruit.bunch >= 0) | (fruit.score >= self.stray_score)]

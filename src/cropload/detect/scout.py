@@ -65,7 +65,7 @@ def sigmoid(logits: Floats) -> Floats:
     return chance
 
 
-def map_fruit(scout: MapFunction, photo: Pyramid) -> FruitMap:
+def map_fruit(scout: MapFunction, photo: Pyramid, first_scale: float = 0) -> FruitMap:
     """Look at the photo from coarse to fine, until its fruit has been seen at the scout's best size.
 
     The scales depend on the fruit, not on the pixel count, so an enlarged photo gets the same looks.
@@ -75,7 +75,7 @@ def map_fruit(scout: MapFunction, photo: Pyramid) -> FruitMap:
         return Look(scale, run_tiled(scout, photo, scale, Scout.STRIDE))
 
     long_side = max(photo.width, photo.height)
-    looks = [look(min(FIRST_LOOK_PX / long_side, FINEST_SCALE))]
+    looks = [look(min(first_scale or FIRST_LOOK_PX / long_side, FINEST_SCALE))]
     while True:
         fruit_map = _fuse(looks)
         scales = [look.scale for look in looks]
@@ -87,6 +87,12 @@ def map_fruit(scout: MapFunction, photo: Pyramid) -> FruitMap:
         looks.append(look(scale))
 
 
+def finer_scale(fruit_map: FruitMap) -> float | None:
+    """The next scale at which fruit could still be hiding, if there is one."""
+    finest = max(look.scale for look in fruit_map.looks)
+    return min(LOOK_STEP * finest, FINEST_SCALE) if finest < 0.7 * FINEST_SCALE else None
+
+
 def _next_scale(fruit_map: FruitMap, coarsest: float, finest: float, long_side: int) -> float:
     """The scale that would tell most now; one already seen if there is no more to learn."""
     count, (small, typical) = fruit_map.fruit_diameters([0.15, 0.5])
@@ -95,8 +101,8 @@ def _next_scale(fruit_map: FruitMap, coarsest: float, finest: float, long_side: 
     may_be_larger = unconvinced or large * coarsest > 2 * Scout.FRUIT_PX
     if may_be_larger and coarsest * long_side / LOOK_STEP >= SMALLEST_LOOK_PX:
         return coarsest / LOOK_STEP
-    if unconvinced and finest < 0.7 * FINEST_SCALE:
-        return min(LOOK_STEP * finest, FINEST_SCALE)
+    if unconvinced and (finer := finer_scale(fruit_map)):
+        return finer
     if not count:
         return finest
     return float(min(max(Scout.FRUIT_PX / typical, 0.6 * Scout.FRUIT_PX / small), LOOK_STEP * finest, 1))
