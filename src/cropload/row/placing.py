@@ -81,16 +81,14 @@ def place_row(
     expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
     posts, numbers = _find_posts(ruler, doubts, uprights, width, expected)
     offsets = posts.x / posts.nearness
-    ends = _row_ends(
-        ruler, ruler.unit * width / depth, ruler.place(*fruit), ruler.place(posts.view, offsets)
-    )
+    before = ruler.place(posts.view, offsets)
+    ends = _row_ends(ruler, ruler.unit * width / depth, ruler.place(*fruit), before)
     by_posts = bool(spacing and len(posts))
     if spacing and length and by_posts and len(posts) <= min(numbers[-1], _FEW_POSTS):
         # A few posts with gaps can be numbered in several ways, so between end posts the length decides.
-        are_ends = np.array_equal(ends, ruler.place(posts.view, offsets)[[0, -1]])
+        are_ends = np.array_equal(ends, before[[0, -1]])
         by_posts = not are_ends or abs(numbers[-1] * spacing / length - 1) < 0.03
     if spacing and by_posts:
-        before = ruler.place(posts.view, offsets)
         panel = float(np.median(np.diff(before) / np.diff(numbers)))
         first = round(float(np.median(before / spacing - numbers))) if anchored else 0
         doubts, ruler, source = doubts * spacing / panel, ruler.scaled(spacing / panel), "posts"
@@ -189,18 +187,22 @@ def _row_ends(ruler: Ruler, frame: float, fruit: Floats, posts: Floats) -> tuple
     return (near, far) if far - near > frame else (float(ruler.at[0]), float(ruler.at[-1]))
 
 
+def _begins_at_post(frame: float, fruit: Floats, posts: Floats) -> bool:
+    """Whether there is a first post with no more than stray fruit before it."""
+    return bool(len(posts) and np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT)
+
+
 def _row_end(cameras: Floats, frame: float, fruit: Floats, posts: Floats) -> float:
     """The first post, if the film begins near it and no fruit comes before it; else the first view."""
-    if len(posts) and posts[0] - cameras[0] < _RUN_UP * frame:
-        is_first = np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT
-        return float(posts[0] if is_first else cameras[0])
+    if _begins_at_post(frame, fruit, posts) and posts[0] - cameras[0] < _RUN_UP * frame:
+        return float(posts[0])
     return float(cameras[0])
 
 
 def _start(cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None) -> float:
     """Where the row starts, given the rising places of views `frame` wide, of fruit and of posts."""
     first, last = cameras[0] - frame / 2, cameras[-1] + frame / 2
-    if len(posts) and np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT:
+    if _begins_at_post(frame, fruit, posts):
         return float(posts[0])
     if not length or last - first < length:
         return float(first)
