@@ -26,5 +26,5 @@ lint: .venv-dev/installed
 
 .venv-dev/installed: pyproject.toml
 	$(PYTHON) -m venv .venv-dev
-	.venv-dev/bin/pip install --quiet --editable ".[train,dev]"
+	.venv-dev/bin/pip install --quiet --editable ".[train,web,cluster,ros,dev]"
 	touch $@

@@ -47,6 +47,7 @@ class Card:
     command: str
     sizes: Sizes
     bunches: bool
+    crop: str = "grape"
     thresholds: Thresholds = Thresholds()
     scores: dict[str, float] = field(default_factory=dict)
     kind: Kind = "scout-counter"
