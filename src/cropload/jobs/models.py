@@ -1,5 +1,6 @@
 """Finding and loading models."""
 
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,7 +9,10 @@ import numpy as np
 from cropload.core.errors import InputError
 from cropload.detect.detector import CounterModel, Model
 from cropload.runtime.card import Card, model_folder, model_id, read_card, shipped_names
-from cropload.runtime.network import Network
+from cropload.runtime.gpu import GpuNetwork
+from cropload.runtime.network import MapFunction, Network
+
+BACKENDS: dict[str, Callable[[Path], MapFunction]] = {"cpu": Network, "cuda": GpuNetwork}
 
 
 def list_models() -> list[Card]:
@@ -16,17 +20,24 @@ def list_models() -> list[Card]:
     return [read_card(model_folder(name)) for name in shipped_names()]
 
 
-def load_model(model: str | Path = "grape") -> Model:
-    """Load a shipped model by name, or any model by its folder."""
+def load_model(model: str | Path = "grape", device: str = "cpu") -> Model:
+    """Load a shipped model by name, or any model by its folder, to run on `cpu` or `cuda`."""
     folder = model_folder(model)
-    return open_model(folder, read_card(folder))
+    return open_model(folder, read_card(folder), device)
 
 
-def open_model(folder: Path, card: Card) -> Model:
+def open_model(folder: Path, card: Card, device: str = "cpu") -> Model:
     """The files in `folder`, run as `card` says."""
+    if card.kind == "thinning":
+        raise InputError(
+            f"{card.name} finds where to cut a date bunch, and counts no fruit. "
+            "Use it with `cropload thin`."
+        )
+    if (backend := BACKENDS.get(device.lower())) is None:
+        raise InputError(f"The device is {' or '.join(BACKENDS)}, not '{device}'.")
     files = {name: folder / file for name, file in card.files.items()}
     with ThreadPoolExecutor() as pool:
-        compiled = pool.map(Network, [files[n] for n in ("scout", "counter", "segmenter") if n in files])
+        compiled = pool.map(backend, [files[n] for n in ("scout", "counter", "segmenter") if n in files])
         scout, *closer = compiled
     common = card, model_id(folder, card), scout
     # Imported only here, because Numba would slow the start of every count.

@@ -11,13 +11,16 @@ from cropload.io.atomic import write_bytes
 
 CARD_FILE = "card.json"
 FORMAT = 1
-Kind = Literal["scout-counter", "edge", "radial"]
+Kind = Literal["scout-counter", "edge", "radial", "deeplab", "thinning"]
 # Each kind's files. The weights are for fine-tuning; the others are run.
 _SCOUT, _WEIGHTS = {"scout": "scout.onnx"}, {"weights": "weights.safetensors"}
 FILES: dict[Kind, dict[str, str]] = {
     "scout-counter": _SCOUT | {"counter": "counter.onnx"} | _WEIGHTS,
     "edge": _SCOUT | {"segmenter": "segmenter.onnx"} | _WEIGHTS,
     "radial": _SCOUT | {"examples": "examples.npy"},
+    "deeplab": {"segmenter": "segmenter.onnx"},
+    "thinning": {"locator": "locator.onnx", "reader": "reader.onnx", "readout": "readout.json"}
+    | _WEIGHTS,
 }
 EDGE_WIDTHS_PX = (1, 2, 3, 4)
 Sizes = Literal["outline", "box", "none"]
@@ -71,12 +74,17 @@ def shipped_names() -> list[str]:
     return sorted(card.parent.name for card in SHIPPED.glob(f"*/{CARD_FILE}"))
 
 
+def detector_names() -> list[str]:
+    """The shipped models that find fruit."""
+    return [name for name in shipped_names() if read_card(SHIPPED / name).kind != "thinning"]
+
+
 def model_folder(model: str | Path) -> Path:
     """The folder of a shipped model's name, or the folder given."""
     folder = SHIPPED / model if model in shipped_names() else Path(model)
     if not (folder / CARD_FILE).is_file():
         raise InputError(
-            f"'{model}' is neither a shipped model ({', '.join(shipped_names())}) "
+            f"'{model}' is neither a shipped model ({', '.join(detector_names())}) "
             f"nor a folder with a {CARD_FILE}."
         )
     return folder

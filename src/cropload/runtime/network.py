@@ -21,6 +21,11 @@ MapFunction = Callable[[Pixels], Floats]
 MAX_STREAMS = 8
 
 
+def as_input(pixels: Pixels) -> Pixels:
+    """What our networks take: (1, 1, height, 3 * width) bytes, just as they lie in memory."""
+    return np.ascontiguousarray(pixels).reshape(1, 1, len(pixels), -1)
+
+
 class Network:
     """A `MapFunction`. Each call runs on one core: photos in parallel beat one photo on all cores."""
 
@@ -42,10 +47,9 @@ class Network:
             self._idle.put(compiled.create_infer_request())
 
     def __call__(self, pixels: Pixels) -> Floats:
-        rows = np.ascontiguousarray(pixels).reshape(1, 1, len(pixels), -1)
         request = self._idle.get()
         try:
-            maps: Floats = request.infer(rows, share_inputs=True)[0][0]
+            maps: Floats = request.infer(as_input(pixels), share_inputs=True)[0][0]
         finally:
             self._idle.put(request)
         return maps
