@@ -110,22 +110,25 @@ def facing_plane(distance_mm: float) -> Plane:
 def perspective_sizes(
     ellipses: Floats, plane: Plane, height_mm: Floats | float, focal_px: float, size: tuple[int, int]
 ) -> Sizes:
-    """The sizes of fruit that stands `height_mm` in front of a plane, from its (N, 5) outlines.
-
-    Away from the middle of a photo, a ball's outline is drawn out towards the edge. That is undone.
-    """
+    """The sizes of fruit that stands `height_mm` in front of a plane, from its (N, 5) outlines."""
     slope = (ellipses[:, :2] - np.divide(size, 2)) / focal_px
     rays = np.column_stack([slope, np.ones(len(slope))])
     depth = plane.depth_mm(rays, height_mm)
-    length, width = ellipses[:, 2:4].T * depth / focal_px
+    xy_mm = (rays * depth[:, None] - plane.origin) @ plane.axes[:, :2]
+    return Sizes(xy_mm, *head_on_axes(ellipses, slope) * depth / focal_px, depth / focal_px)
+
+
+def head_on_axes(ellipses: Floats, slope: Floats) -> Floats:
+    """(2, N) the length and width in pixels of fruit seen along rays of (N, 2) `slope`.
+
+    Away from the middle of a photo, a ball's outline is drawn out towards the edge. That is undone.
+    """
+    length, width = ellipses[:, 2:4].T.astype(float)
     from_radial = ellipses[:, 4] - np.arctan2(slope[:, 1], slope[:, 0])
     squeeze = 1 / (1 + (slope**2).sum(1))  # the squared cosine of the angle off the axis
     radial_extent = (length * np.cos(from_radial)) ** 2 + (width * np.sin(from_radial)) ** 2
     # The squeezed ellipse's axes follow from the sum of their squares and from their product.
-    squares, product = (
-        length**2 + width**2 - (1 - squeeze) * radial_extent,
-        length * width * np.sqrt(squeeze),
-    )
+    squares = length**2 + width**2 - (1 - squeeze) * radial_extent
+    product = length * width * np.sqrt(squeeze)
     total, difference = np.sqrt(squares + 2 * product), np.sqrt(np.maximum(squares - 2 * product, 0))
-    xy_mm = (rays * depth[:, None] - plane.origin) @ plane.axes[:, :2]
-    return Sizes(xy_mm, (total + difference) / 2, (total - difference) / 2, depth / focal_px)
+    return np.array([total + difference, total - difference]) / 2
