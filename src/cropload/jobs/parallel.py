@@ -1,12 +1,13 @@
-"""Working through photos on every core, in order and in bounded memory."""
+"""Working through a job's items on threads, processes or a cluster, in order and in bounded memory."""
 
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from typing import TypeVar
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import cv2
 
@@ -16,6 +17,14 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _PIXELS_AT_ONCE = 72_000_000
+_ITEMS_AHEAD = 3  # for each worker, so that one slow item does not leave the others idle
+
+
+class Pool(NamedTuple):
+    """Workers that know their work. `start` takes an item, and returns what waits for its result."""
+
+    start: Callable[[Any], Callable[[], Any]]
+    size: Callable[[], int]
 
 
 def usable_cores() -> int:
@@ -23,28 +32,58 @@ def usable_cores() -> int:
 
 
 def map_in_order(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int | None = None,
+    *,
+    processes: bool = False,
+    scheduler: str | None = None,
+    shared: Collection[Path] = (),
 ) -> Generator[Result, None, None]:
-    """Yield `work(item)` for each item. One worker takes each item only when the last is done."""
+    """Yield `work(item)` for each item. One local worker takes each item only when the last is done.
+
+    In other processes, `work` is unpickled once in each, and an item may be done twice if a worker is
+    lost. Paths must then be absolute.
+
+    Args:
+        workers: local threads; by default one for each core.
+        processes: use that many processes instead, for work that holds the interpreter's lock.
+        scheduler: the address of a Dask scheduler, whose workers are used instead.
+        shared: files and folders that a cluster's workers must see under these same paths.
+    """
+    workers = usable_cores() if workers is None else workers
     if workers < 1:
         raise InputError("The number of workers must be at least 1.")
-    if workers == 1:
+    if workers == 1 and not scheduler:
         yield from map(work, items)
         return
-    pool = ThreadPoolExecutor(workers)
-    pending: deque[Future[Result]] = deque()
+    opened: AbstractContextManager[Pool] = _threads(work, workers)
+    if scheduler or processes:
+        from cropload.jobs import remote
+
+        opened = (
+            remote.cluster(work, scheduler, shared) if scheduler else remote.processes(work, workers)
+        )
+    pending: deque[Callable[[], Result]] = deque()
+    with opened as pool:
+        for item in items:
+            pending.append(pool.start(item))
+            while len(pending) >= _ITEMS_AHEAD * pool.size():
+                yield pending.popleft()()
+        while pending:
+            yield pending.popleft()()
+
+
+@contextmanager
+def _threads(work: Callable[[Any], Any], workers: int) -> Iterator[Pool]:
+    threads = ThreadPoolExecutor(workers)
     # The cores are taken: OpenCV's own threads would only wait for them, spinning.
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)
     try:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            if len(pending) >= 3 * workers:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield Pool(lambda item: threads.submit(work, item).result, lambda: workers)
     finally:
-        pool.shutdown(cancel_futures=True)
+        threads.shutdown(cancel_futures=True)
         cv2.setNumThreads(opencv_threads)
 
 
@@ -53,6 +92,9 @@ class PixelBudget:
 
     def __init__(self, pixels: int = _PIXELS_AT_ONCE) -> None:
         self._limit, self._held, self._changed = pixels, 0, threading.Condition()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PixelBudget, (self._limit,)  # each process has its own
 
     @contextmanager
     def holding(self, pixels: int) -> Iterator[None]:
