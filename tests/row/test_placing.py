@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from row_scene import LEAD_PX, grow
+from row_scene import LEAD_PX, MM_PER_PX, grow
 
 
 def with_end_post(scene):
@@ -23,3 +23,25 @@ def test_a_short_last_panel_shifts_no_plant(plants):
     scene = with_end_post(grow(plants))
     result = scene.count(plants=plants, plant_spacing_m=1, post_spacing_m=3)
     assert result.plants.count == pytest.approx(scene.counts, abs=1)
+
+
+SCALES = {"length": {"plants": 9}, "mm_per_px": {"mm_per_px": MM_PER_PX}}
+
+
+@pytest.mark.parametrize("from_end", [False, True])
+@pytest.mark.parametrize("hidden", [(0, 3), (0, 1, 2, 3)])
+@pytest.mark.parametrize("scale", SCALES)
+def test_missed_end_posts_shift_no_plant(scale, hidden, from_end):
+    scene = grow(hidden_posts=hidden)
+    places = scene.walk(-0.017, 1.017, step_px=80)[:: -1 if from_end else 1]
+    result = scene.count(places, plant_spacing_m=1, from_end=from_end, **SCALES[scale])
+    assert result.plants.count[:9] == pytest.approx(scene.counts, rel=0.1)
+    assert set(result.plants.status[:9]) == {"ok"}
+
+
+def test_a_bare_first_plant_without_its_post_is_found_from_the_other_end_or_flagged():
+    scene = grow(hidden_posts=(0,), bare=(1,))
+    places, known = scene.walk(step_px=80), {"plant_spacing_m": 1, "mm_per_px": MM_PER_PX}
+    assert scene.count(places, plants=9, **known).plants.count == pytest.approx(scene.counts, abs=2)
+    for result in scene.count(places, **known), scene.count(places, plants=9, plant_spacing_m=1):
+        assert "ok" not in result.plants.status and "misnumbered" in " ".join(result.notes)

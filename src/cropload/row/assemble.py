@@ -9,7 +9,7 @@ from cropload.row.coverage import find_gaps, seen_stretches
 from cropload.row.film import Film
 from cropload.row.ledger import Sightings
 from cropload.row.mosaic import Strip
-from cropload.row.placing import Placing, place_row
+from cropload.row.placing import Evidence, Placing, place_row
 from cropload.row.plants import find_misfit, plant_edges, plant_of, tally_plants
 from cropload.row.posts import triangulate
 from cropload.row.result import Posts, RowFruit, RowResult, Tile, Track
@@ -38,9 +38,9 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
     view, offset = view_of[middle["frame"]], sign * middle["x"] / nearness
     kept = best_strips(x, view, x[view] + offset) if settings.overlap == "strips" else nearness > 0
     depth = float(np.percentile(nearness, _FRONT_FRUIT)) if len(nearness) >= _ENOUGH_FRUIT else 1.0
-    placing = place_row(
-        ruler, width, depth, uprights, (view[kept], offset[kept]), film.time_s[frames], settings, log
-    )
+    own = kept & in_row(nearness, depth, np.empty(0))
+    evidence = Evidence(film.time_s[frames], width, depth, uprights, (view[own], offset[own]))
+    placing = place_row(ruler, evidence, settings, log)
     kept &= in_row(nearness, depth, placing.posts.nearness)
     if settings.both_sides:
         kept &= this_side(nearness, placing.posts.nearness)

@@ -6,6 +6,7 @@ import numpy as np
 
 from cropload.core.columns import Floats, Ints
 from cropload.core.footage import PositionLog
+from cropload.row.ends import Landmarks, choose_start, find_ends
 from cropload.row.plants import stated_length_m
 from cropload.row.posts import Expected, Uprights, find_chain
 from cropload.row.ruler import Ruler, logged_places
@@ -16,10 +17,8 @@ _GUESS_ERROR = 0.4  # of the length of a lost stretch
 _CUT_SPEED = 1.6  # times the usual
 _CUT_ERROR = 10  # frame widths
 _REPEATED_ERROR = 3  # a receiver errs the same way for many views together
-_OVERHANG = 0.25  # frame widths by which fruit may hang beyond an end post
-_STRAY_FRUIT = 15
 _FEW_POSTS = 5
-_RUN_UP = 3  # frame widths that a film may begin before the end post
+_DRIFTS = {"mm_per_px": 0.05, "depth": 0.02}  # of any distance
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,97 +47,193 @@ class Placing:
         return 1.0 if self.source else np.nan
 
 
-def place_row(
-    ruler: Ruler,
-    width: int,
-    depth: float,
-    uprights: Uprights,
-    fruit: tuple[Ints, Floats],
-    time_s: Floats,
-    settings: RowSettings,
-    log: PositionLog | None,
-) -> Placing:
-    """Scale and shift a ruler in pixels, whose views were taken at `time_s`.
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What N views in order along the row showed, in the pixels of the camera's track.
 
-    Args:
-        depth: the fruit's usual nearness.
+    Attributes:
+        time_s: (N,) when each was taken.
+        front: the fruit's usual nearness.
         fruit: each fruit's view, and its offset along the row from that view's middle.
+        pixel_m: the length of a pixel of the track, if depth frames gave it.
     """
-    notes, problems = [], []
-    source = "mm_per_px" if settings.mm_per_px else ""
-    ruler = ruler.scaled(depth * (settings.mm_per_px / 1000 if settings.mm_per_px else 1))
-    logged = _follow_log(ruler, log, time_s, bool(source)) if log else None
-    if logged:
-        ruler, source = logged, "positions"
-    elif log:
-        problems.append("The log of positions shows no travel during the film. Check the clock offset.")
-    anchored = bool(logged and log and log.on_row)
 
-    spacing, length = settings.post_spacing_m, stated_length_m(settings)
-    doubts = np.zeros(len(time_s)) if logged else _doubts(ruler, time_s, width)
-    # The camera goes about a frame's width farther than a row that it films from end to end.
-    pixel_m = ruler.unit if source else (length or 0) / max(float(np.ptp(ruler.x)) - width / 2, width)
-    expected = Expected(spacing, spacing / pixel_m if spacing and pixel_m else None, bool(source))
-    posts, numbers = _find_posts(ruler, doubts, uprights, width, expected)
-    offsets = posts.x / posts.nearness
-    before = ruler.place(posts.view, offsets)
-    ends = _row_ends(ruler, ruler.unit * width / depth, ruler.place(*fruit), before)
-    by_posts = bool(spacing and len(posts))
-    if spacing and length and by_posts and len(posts) <= min(numbers[-1], _FEW_POSTS):
-        # A few posts with gaps can be numbered in several ways, so between end posts the length decides.
-        are_ends = np.array_equal(ends, before[[0, -1]])
-        by_posts = not are_ends or abs(numbers[-1] * spacing / length - 1) < 0.03
-    if spacing and by_posts:
-        panel = float(np.median(np.diff(before) / np.diff(numbers)))
-        first = round(float(np.median(before / spacing - numbers))) if anchored else 0
-        doubts, ruler, source = doubts * spacing / panel, ruler.scaled(spacing / panel), "posts"
-        stands = (numbers + first) * float(spacing)
-        if length and 0 < stands[-1] - length < spacing / 2:  # the last panel is short
-            stands[-1] = length
-        for _ in range(3):  # bending also moves each post a little from its view
-            misses = stands - ruler.place(posts.view, offsets)
-            ruler = ruler.pinned(posts.view, ruler.at[posts.view] + misses, _POST_ERROR_M)
-        if missed := numbers[-1] + 1 - len(posts):
-            notes.append(f"{missed} of {numbers[-1] + 1} posts were not seen.")
-    elif spacing:
-        notes.append("No evenly spaced posts were found, so drift is not corrected.")
-    if not source and length and len(ruler.at) > 1:
-        ruler, source = ruler.scaled(length / (ends[1] - ends[0])), "length"
-        notes.append("The scale rests on the film running from one end of the row to the other.")
-    if not source:
-        notes.append("There is no source of scale, so there are no metres and no plants.")
+    time_s: Floats
+    width: int
+    front: float
+    uprights: Uprights
+    fruit: tuple[Ints, Floats]
+    pixel_m: float | None = None
 
-    frame = ruler.unit * width / depth
-    by_end = False
-    if not anchored:
-        fruit_at, posts_at = np.sort(ruler.place(*fruit)), ruler.place(posts.view, offsets)
-        if source and length and settings.from_end and np.ptp(ruler.at) + frame < length:
-            # The film stops short of the start, so only the end is known.
-            by_end, start = (
-                True,
-                -_start(-ruler.at[::-1], frame, -fruit_at[::-1], -posts_at[::-1], None) - length,
-            )
+
+def place_row(ruler: Ruler, seen: Evidence, settings: RowSettings, log: PositionLog | None) -> Placing:
+    """Scale and shift a ruler that is in pixels."""
+    placer = _Placer(ruler, seen, settings)
+    if log:
+        placer.follow_log(log)
+    placer.follow_posts()
+    placer.stretch_to_length()
+    placer.find_start()
+    return placer.placing()
+
+
+class _Placer:
+    """Improves a ruler step by step, with each source that there is."""
+
+    def __init__(self, ruler: Ruler, seen: Evidence, settings: RowSettings) -> None:
+        self._seen, self._settings, self._length = seen, settings, stated_length_m(settings)
+        self._source = "depth" if seen.pixel_m else "mm_per_px" if settings.mm_per_px else ""
+        self._ruler = ruler.scaled(seen.pixel_m or seen.front * (settings.mm_per_px or 1000) / 1000)
+        self._doubts = _doubts(self._ruler, seen.time_s, seen.width)
+        self._posts, self._numbers = seen.uprights[:0], np.empty(0, int)
+        self._anchored = self._by_end = False  # whether a log gives the start, or the row's end does
+        self._sure = True
+        self._notes: list[str] = []
+        self._problems: list[str] = []
+
+    def follow_log(self, log: PositionLog) -> None:
+        if logged := _pinned_to_log(self._ruler, log, self._seen.time_s, bool(self._source)):
+            self._ruler, self._source, self._anchored = logged, "positions", log.on_row
+            self._doubts = np.zeros_like(self._doubts)
         else:
-            start = _start(ruler.at, frame, fruit_at, posts_at, length if source else None)
-        ruler = ruler.from_origin(round(start / spacing) * spacing if spacing and by_posts else start)
-    # Posts put a guess right only if it errs by well under half their spacing.
-    breaks = np.flatnonzero(np.diff(doubts) > (0.4 * spacing if spacing and by_posts else 0))
-    certain = np.array([-np.inf, np.inf])
-    if len(breaks):
-        edges = ruler.at[breaks[-1] + 1] - frame / 2, ruler.at[breaks[0]] + frame / 2
-        certain = np.array([edges[0], np.inf] if by_end else [-np.inf, edges[1]])
-        notes.append("The length of a lost stretch is a guess, so plants beyond it may be misnumbered.")
-    return Placing(
-        ruler,
-        source,
-        depth / ruler.unit,
-        frame,
-        posts,
-        certain,
-        bool(length),
-        tuple(notes),
-        tuple(problems),
-    )
+            self._problems.append(
+                "The log of positions shows no travel during the film. Check the clock offset."
+            )
+
+    def follow_posts(self) -> None:
+        """Find the posts and, if their spacing is stated, put each where it should stand."""
+        self._find_posts()
+        if not (spacing := self._settings.post_spacing_m):
+            return
+        if not len(self._posts) or self._are_posts_misnumbered(spacing):
+            self._notes.append("No evenly spaced posts were found, so drift is not corrected.")
+            return
+        marks, numbers, view = self._landmarks(), self._numbers, self._posts.view
+        first = round(float(np.median(marks.posts / spacing - numbers))) if self._anchored else 0
+        stands = (numbers + first) * float(spacing)
+        if self._length and 0 < stands[-1] - self._length < spacing / 2:  # the last panel is short
+            stands[-1] = self._length
+        self._rescale(spacing / marks.panel, "posts")
+        for _ in range(3):  # bending also moves each post a little from its view
+            misses = stands - self._post_places()
+            self._ruler = self._ruler.pinned(view, self._ruler.at[view] + misses, _POST_ERROR_M)
+        if missed := numbers[-1] + 1 - len(numbers):
+            self._notes.append(f"{missed} of {numbers[-1] + 1} posts were not seen.")
+
+    def stretch_to_length(self) -> None:
+        """With no other source of scale, lay the stated length between the row's ends."""
+        if self._source:
+            return
+        if not self._length or len(self._ruler.at) < 2:
+            self._notes.append("There is no source of scale, so there are no metres and no plants.")
+            return
+        marks = self._landmarks()
+        start, end = find_ends(marks, self._settings, in_metres=False)
+        self._sure = start.sure and end.sure and end.at - start.at > marks.frame
+        self._rescale(self._length / max(end.at - start.at, marks.frame), "length")
+        self._ruler = self._ruler.from_origin(start.at * self._frame / marks.frame)
+        self._anchored = True
+        self._notes.append("The scale rests on the film running from one end of the row to the other.")
+
+    def find_start(self) -> None:
+        if self._anchored:
+            return
+        marks = self._landmarks()
+        start, end = find_ends(marks, self._settings, bool(self._source))
+        if self._source:
+            drift = _DRIFTS.get(self._source, 0)
+            start, self._by_end = choose_start(start, end, marks, self._settings, drift)
+            self._sure = start.sure
+            if not start.seen:
+                self._notes.append(
+                    "The row's end is not in the film, so plants count from where it begins."
+                )
+        panel = self._stated_panel
+        self._ruler = self._ruler.from_origin(round(start.at / panel) * panel if panel else start.at)
+
+    def placing(self) -> Placing:
+        certain = self._certain_stretch()
+        return Placing(
+            self._ruler,
+            self._source,
+            self._seen.front / self._ruler.unit,
+            self._frame,
+            self._posts,
+            certain,
+            bool(self._length),
+            tuple(self._notes),
+            tuple(self._problems),
+        )
+
+    def _certain_stretch(self) -> Floats:
+        if not self._sure:
+            self._notes.append(
+                "No end post was found, and the row may begin or end with bare plants, "
+                "so every plant may be misnumbered. Check row.jpg."
+            )
+            return np.array([np.inf, -np.inf])
+        # Posts put a guess right only if it errs by well under half their spacing.
+        breaks = np.flatnonzero(np.diff(self._doubts) > 0.4 * self._stated_panel)
+        if not len(breaks):
+            return np.array([-np.inf, np.inf])
+        self._notes.append(
+            "The length of a lost stretch is a guess, so plants beyond it may be misnumbered."
+        )
+        at, half = self._ruler.at, self._frame / 2
+        return np.array(
+            [at[breaks[-1] + 1] - half, np.inf] if self._by_end else [-np.inf, at[breaks[0]] + half]
+        )
+
+    @property
+    def _frame(self) -> float:
+        return self._ruler.unit * self._seen.width / self._seen.front
+
+    @property
+    def _stated_panel(self) -> float:
+        """The posts' spacing if the ruler follows it, and else 0."""
+        return (self._source == "posts" and self._settings.post_spacing_m) or 0
+
+    def _rescale(self, factor: float, source: str) -> None:
+        self._ruler, self._doubts, self._source = (
+            self._ruler.scaled(factor),
+            self._doubts * factor,
+            source,
+        )
+
+    def _post_places(self) -> Floats:
+        return self._ruler.place(self._posts.view, self._posts.x / self._posts.nearness)
+
+    def _landmarks(self) -> Landmarks:
+        posts, fruit = self._post_places(), np.sort(self._ruler.place(*self._seen.fruit))
+        panel = float(np.median(np.diff(posts) / np.diff(self._numbers))) if len(posts) else np.nan
+        return Landmarks(self._ruler.at, fruit, posts, panel, self._frame)
+
+    def _find_posts(self) -> None:
+        ruler, width, spacing = self._ruler, self._seen.width, self._settings.post_spacing_m
+        # The camera goes about a frame's width farther than a row that it films from end to end.
+        travel = max(float(np.ptp(ruler.x)) - width / 2, width)
+        pixel_m = ruler.unit if self._source else (self._length or 0) / travel
+        expected = Expected(
+            spacing, spacing / pixel_m if spacing and pixel_m else None, bool(self._source)
+        )
+        self._posts = self._seen.uprights
+        places = self._post_places() / ruler.unit
+        order = np.argsort(places)
+        uprights = self._posts[order]
+        doubts = self._doubts[uprights.view] / ruler.unit
+        chain, self._numbers = find_chain(places[order], doubts, uprights, width, expected)
+        self._posts = uprights[chain]
+
+    def _are_posts_misnumbered(self, spacing: float) -> bool:
+        """A few posts with gaps can be numbered in several ways. Between end posts the length decides."""
+        panels = self._numbers[-1]
+        if not self._length or len(self._posts) > min(panels, _FEW_POSTS):
+            return False
+        ends = find_ends(self._landmarks(), self._settings, bool(self._source))
+        return (
+            all(end.is_post and end.sure for end in ends)
+            and abs(panels * spacing / self._length - 1) > 0.03
+        )
 
 
 def _doubts(ruler: Ruler, time_s: Floats, width: int) -> Floats:
@@ -152,7 +247,7 @@ def _doubts(ruler: Ruler, time_s: Floats, width: int) -> Floats:
     return np.append(0, np.cumsum(errors * ruler.guessed))
 
 
-def _follow_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) -> Ruler | None:
+def _pinned_to_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) -> Ruler | None:
     """Pin a ruler to the log, taking its scale from it too unless it is `scaled` already."""
     views, places = logged_places(log, time_s)
     if len(views) < 2 or np.ptp(places) < 2 * log.accuracy_m:
@@ -165,49 +260,3 @@ def _follow_log(ruler: Ruler, log: PositionLog, time_s: Floats, scaled: bool) ->
     return ruler.pinned(
         views, places * (1 if log.on_row else np.sign(slope)), _REPEATED_ERROR * log.accuracy_m
     )
-
-
-def _find_posts(
-    ruler: Ruler, doubts: Floats, uprights: Uprights, width: int, expected: Expected
-) -> tuple[Uprights, Ints]:
-    """The uprights that are posts, in order, and their numbers from 0."""
-    places = ruler.place(uprights.view, uprights.x / uprights.nearness) / ruler.unit
-    order = np.argsort(places)
-    uprights = uprights[order]
-    chain, numbers = find_chain(
-        places[order], doubts[uprights.view] / ruler.unit, uprights, width, expected
-    )
-    return uprights[chain], numbers
-
-
-def _row_ends(ruler: Ruler, frame: float, fruit: Floats, posts: Floats) -> tuple[float, float]:
-    """Where the row seems to start and end, at the places of its fruit and its rising posts."""
-    near = _row_end(ruler.at, frame, np.sort(fruit), posts)
-    far = -_row_end(-ruler.at[::-1], frame, np.sort(-fruit), -posts[::-1])
-    return (near, far) if far - near > frame else (float(ruler.at[0]), float(ruler.at[-1]))
-
-
-def _begins_at_post(frame: float, fruit: Floats, posts: Floats) -> bool:
-    """Whether there is a first post with no more than stray fruit before it."""
-    return bool(len(posts) and np.searchsorted(fruit, posts[0] - _OVERHANG * frame) <= _STRAY_FRUIT)
-
-
-def _row_end(cameras: Floats, frame: float, fruit: Floats, posts: Floats) -> float:
-    """The first post, if the film begins near it and no fruit comes before it; else the first view."""
-    if _begins_at_post(frame, fruit, posts) and posts[0] - cameras[0] < _RUN_UP * frame:
-        return float(posts[0])
-    return float(cameras[0])
-
-
-def _start(cameras: Floats, frame: float, fruit: Floats, posts: Floats, length: float | None) -> float:
-    """Where the row starts, given the rising places of views `frame` wide, of fruit and of posts."""
-    first, last = cameras[0] - frame / 2, cameras[-1] + frame / 2
-    if _begins_at_post(frame, fruit, posts):
-        return float(posts[0])
-    if not length or last - first < length:
-        return float(first)
-    centred = (first + last - length) / 2
-    if len(fruit) <= 2 * _STRAY_FRUIT:
-        return float(centred)
-    # Of the starts that leave no fruit outside the row, the nearest to that.
-    return float(np.clip(centred, *sorted((fruit[-_STRAY_FRUIT] - length, fruit[_STRAY_FRUIT]))))
