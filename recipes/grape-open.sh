@@ -17,7 +17,7 @@ for photo in "$data"/table-grapes/train/images/*-2.jpg; do
   cp -f "$data"/table-grapes/train/{images,labels}/"$stem"[-.]* "$folder"
 done
 
-cropload train drawn pasted table-grapes --weight 55 --weight 32 --weight 13 \
+cropload train --crop grape drawn pasted table-grapes --weight 55 --weight 32 --weight 13 \
   --negatives fruitless --val table-grapes-held-out --minutes 34 --out grape-open \
   --licence "CC BY 4.0" \
   --credit "Scenes rendered by cropload synth vines" \

@@ -16,6 +16,9 @@ def train(
         str | None, Option("--from", help="Fine-tune this shipped model or model folder.")
     ] = None,
     minutes: Annotated[float, Option(help="The time budget for training.")] = 20,
+    crop: Annotated[
+        str | None, Option(help="The crop's name, for reports. Default: that of --from.")
+    ] = None,
     val: Annotated[
         Path | None, Option(help="Labelled photos for the threshold and scores. Default: 15% of DATA.")
     ] = None,
@@ -54,6 +57,7 @@ def train(
     settings = TrainSettings(
         minutes=minutes,
         start=start,
+        crop=crop,
         val=val,
         negatives=negatives,
         weights=weight or (),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cropload.core.columns import Floats, Ints
+from cropload.core.columns import Bools, Floats, Ints
 
 
 def box_iou(first: Floats, second: Floats) -> Floats:
@@ -21,6 +21,22 @@ def ellipse_boxes(ellipses: Floats) -> Floats:
     cos, sin = np.cos(angle), np.sin(angle)
     half = np.stack([np.hypot(length * cos, width * sin), np.hypot(length * sin, width * cos)], 1) / 2
     return np.hstack([ellipses[:, :2] - half, ellipses[:, :2] + half])
+
+
+def moment_ellipses(x: Floats, y: Floats, xx: Floats, xy: Floats, yy: Floats) -> Floats:
+    """The (N, 5) ellipses of patches, from the means of their pixels' indices and of their products."""
+    # A pixel is a square, with a variance of 1/12 of its own.
+    xx, xy, yy = xx - x * x + 1 / 12, xy - x * y, yy - y * y + 1 / 12
+    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
+    axes = 4 * np.sqrt([mean + spread, mean - spread])
+    return np.column_stack([x + 0.5, y + 0.5, *axes, np.arctan2(2 * xy, xx - yy) / 2])
+
+
+def mask_ellipse(mask: Bools) -> Floats:
+    """The (5,) ellipse with the same moments as a mask."""
+    y, x = np.nonzero(mask)
+    ellipse: Floats = moment_ellipses(*np.mean([x, y, x * x, x * y, y * y], 1, keepdims=True))[0]
+    return ellipse
 
 
 def group_boxes(boxes: Floats, group: Ints) -> Floats:

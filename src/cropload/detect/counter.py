@@ -68,6 +68,7 @@ def decode_maps(maps: Floats, threshold: float) -> Detections:
     y, x = np.divmod(np.flatnonzero(heat >= floor), 2 * columns)
     around = sigmoid(heat.take((y * 2 * columns + x)[:, None] + _AROUND @ [1, 2 * columns], mode="clip"))
     xy = (np.stack([x, y], 1) + 0.5 + around @ _AROUND / around.sum(1, keepdims=True)) * HEAT_STRIDE
+    xy = xy.clip(0, np.array([columns, rows]) * Counter.STRIDE - 0.5)
 
     cell = maps[:, y // 2, x // 2].T
     centre = (np.stack([x // 2, y // 2], 1) + 0.5) * Counter.STRIDE + cell[

@@ -9,6 +9,7 @@ import numpy as np
 from cropload.core.columns import Pixels
 from cropload.core.types import Detections, Frame
 from cropload.detect.counter import decode_maps, read_patches
+from cropload.detect.far_row import on_far_row
 from cropload.detect.grouping import STRAY_SCORE, group_bunches
 from cropload.detect.outlines import snap_outlines
 from cropload.detect.patches import cover_fruit
@@ -24,6 +25,15 @@ class Model(ABC):
 
     card: Card
     model_id: str
+
+    @abstractmethod
+    def __call__(self, frame: Frame) -> Detections: ...
+
+
+@dataclass(frozen=True)
+class ScoutedModel(Model):
+    """A model that looks closely only where its scout sees fruit."""
+
     scout: MapFunction
     stray_score: ClassVar[float] = 0.0
 
@@ -44,6 +54,8 @@ class Model(ABC):
         if self.card.bunches:
             fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
             fruit = fruit[(fruit.bunch >= 0) | (fruit.score >= self.stray_score)]
+        if self.card.thresholds.far:
+            fruit = fruit[~on_far_row(fruit, self.card.thresholds.far)]
         # What its labels did not teach, the model does not measure.
         if self.card.sizes == "box":
             circles = np.column_stack(
@@ -56,7 +68,7 @@ class Model(ABC):
 
 
 @dataclass(frozen=True)
-class CounterModel(Model):
+class CounterModel(ScoutedModel):
     counter: MapFunction
     stray_score: ClassVar[float] = STRAY_SCORE
 

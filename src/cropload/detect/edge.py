@@ -9,9 +9,10 @@ from scipy.spatial import KDTree
 
 from cropload.core.columns import Bools, Columns, Floats, Ints, Pixels, column
 from cropload.core.edge_classes import BERRY, CLASSES, EDGE, FRUIT_PX, STRIDE
+from cropload.core.shapes import moment_ellipses
 from cropload.core.types import Detections
 from cropload.detect.counter import read_patches
-from cropload.detect.detector import Model
+from cropload.detect.detector import ScoutedModel
 from cropload.detect.patches import cover_fruit
 from cropload.detect.scout import FruitMap
 from cropload.runtime.network import MapFunction
@@ -56,7 +57,7 @@ class Filters:
 
 
 @dataclass(frozen=True)
-class EdgeModel(Model):
+class EdgeModel(ScoutedModel):
     """A berry's score is the share of its outline that borders on the edge class."""
 
     segmenter: MapFunction
@@ -130,13 +131,7 @@ def find_components(classes: Pixels) -> Components:
     count, numbers = cv2.connectedComponents((classes == BERRY).view(np.uint8), connectivity=4)
     sums = _sum_components(numbers, classes, count)
     area, *moments, outline, on_edge = sums[sums[:, 0] >= SMALLEST_AREA_PX].T
-    x, y, xx, xy, yy = np.array(moments) / area
-    # A pixel is a square, with a variance of 1/12 of its own.
-    xx, xy, yy = xx - x * x + 1 / 12, xy - x * y, yy - y * y + 1 / 12
-    mean, spread = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
-    axes = 4 * np.sqrt([mean + spread, mean - spread])
-    ellipse = np.column_stack([x + 0.5, y + 0.5, *axes, np.arctan2(2 * xy, xx - yy) / 2])
-    return Components(ellipse, area, on_edge / outline.clip(1))
+    return Components(moment_ellipses(*np.array(moments) / area), area, on_edge / outline.clip(1))
 
 
 @njit(cache=True, nogil=True)

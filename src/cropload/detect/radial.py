@@ -8,7 +8,7 @@ from cropload.core.columns import Pixels
 from cropload.core.types import Detections
 from cropload.detect.appearance import Appearance, describe
 from cropload.detect.counter import drop_repeats, read_patches
-from cropload.detect.detector import Model
+from cropload.detect.detector import ScoutedModel
 from cropload.detect.patches import cover_fruit
 from cropload.detect.scout import FruitMap
 from cropload.detect.symmetry import FRUIT_PX, find_round_places
@@ -23,7 +23,7 @@ OUTLINE_PER_CIRCLE = 1.14
 
 
 @dataclass(frozen=True)
-class RadialModel(Model):
+class RadialModel(ScoutedModel):
     """A berry's score is that of `Appearance`."""
 
     appearance: Appearance

@@ -36,6 +36,10 @@ def open_model(folder: Path, card: Card, device: str = "cpu") -> Model:
     if (backend := BACKENDS.get(device.lower())) is None:
         raise InputError(f"The device is {' or '.join(BACKENDS)}, not '{device}'.")
     files = {name: folder / file for name, file in card.files.items()}
+    if card.kind == "deeplab":
+        from cropload.detect.deeplab import DeepLabModel
+
+        return DeepLabModel(card, model_id(folder, card), backend(files["segmenter"]))
     with ThreadPoolExecutor() as pool:
         compiled = pool.map(backend, [files[n] for n in ("scout", "counter", "segmenter") if n in files])
         scout, *closer = compiled

@@ -14,7 +14,7 @@ import numpy as np
 
 from cropload.core.errors import InputError
 from cropload.core.types import FruitLabels, Labels
-from cropload.detect.detector import Model
+from cropload.detect.detector import Model, ScoutedModel
 from cropload.detect.scout import map_fruit
 from cropload.io.atomic import write_bytes
 from cropload.io.labels import LabelledPhoto, read_dataset
@@ -55,7 +55,7 @@ def train_model(
     if settings.kind != "scout-counter":
         settings = replace(settings, start=settings.start or FIRST_TEACHER)
     teacher = load_model(settings.start) if settings.start else None
-    if teacher and settings.kind == "radial":
+    if isinstance(teacher, ScoutedModel) and settings.kind == "radial":
         return _train_radial(folders, Path(out), teacher, settings)
     if teacher and teacher.card.kind not in ("scout-counter", settings.kind):
         raise InputError(f"{settings.start} is of another kind. Add --kind {teacher.card.kind}.")
@@ -133,7 +133,7 @@ def _train_networks(
     return card
 
 
-def _train_radial(folders: list[Path], out: Path, teacher: Model, settings: TrainSettings) -> Card:
+def _train_radial(folders: list[Path], out: Path, teacher: ScoutedModel, settings: TrainSettings) -> Card:
     """Store examples of round places beside a copy of the teacher's scout. It needs no PyTorch."""
     from cropload.train.round_places import berry_diameter, choose_examples, photo_examples
 

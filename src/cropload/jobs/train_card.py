@@ -57,7 +57,10 @@ def describe_model(
         if np.isfinite(fruit.box).any()
         else "none",
         bunches=any(len(photo.labels.bunch_boxes) for photo in photos),
-        thresholds=PAPERS_THRESHOLDS.get(settings.kind, Thresholds()),
+        crop=settings.crop or (teacher.card.crop if teacher else "fruit"),
+        thresholds=PAPERS_THRESHOLDS.get(
+            settings.kind, Thresholds(far=teacher.card.thresholds.far if teacher else 0)
+        ),
         kind=settings.kind,
         files=FILES[settings.kind].copy(),
         edge_px=(settings.edge_px or 2) if settings.kind == "edge" else None,

@@ -23,6 +23,7 @@ class TrainSettings:
 
     Attributes:
         start: a shipped model's name or a model's folder to fine-tune; None to train from scratch.
+        crop: the crop's name, which gives reports their words; by default the start's, or `fruit`.
         weights: each data folder's share of the crops; by default, its share of the photos.
         rate: the highest learning rate; by default lower for fine-tuning than from scratch.
         credits: lines for the card that name the data; by default the folders' names.
@@ -32,6 +33,7 @@ class TrainSettings:
 
     minutes: float = 20.0
     start: str | Path | None = None
+    crop: str | None = None
     val: Folder | None = None
     negatives: Folder | None = None
     weights: Sequence[float] = ()

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field
 from pathlib import Path
 from typing import Literal, get_args
 
@@ -29,13 +29,18 @@ SHIPPED = Path(__file__).parents[1] / "models"
 
 @dataclass(frozen=True)
 class Thresholds:
-    """Levels from 0 to 1: of the scout for looking closer, and of a fruit's score."""
+    """Levels from 0 to 1: of the scout for looking closer, and of a fruit's score.
+
+    Attributes:
+        far: fruit under this share of the near fruit's diameter is on a far row; 0 keeps all.
+    """
 
     region: float = 0.2
     fruit: float = 0.3
+    far: float = 0.0
 
     def __post_init__(self) -> None:
-        if not (0 < self.region < 1 and 0 < self.fruit < 1):
+        if not (0 < self.region < 1 and 0 < self.fruit < 1 and 0 <= self.far < 1):
             raise ValueError("thresholds lie between 0 and 1")
 
 
@@ -105,7 +110,7 @@ def read_card(folder: Path) -> Card:
 
 def model_id(folder: Path, card: Card) -> str:
     """A hash of the networks and thresholds: counts with the same id can share a calibration."""
-    digest = hashlib.sha256(f"{card.thresholds.region} {card.thresholds.fruit}".encode())
+    digest = hashlib.sha256(" ".join(str(level) for level in astuple(card.thresholds) if level).encode())
     for name in FILES[card.kind]:
         if name not in _WEIGHTS:
             digest.update((folder / card.files[name]).read_bytes())

@@ -13,6 +13,7 @@ class Pyramid:
     """A photo and its halvings, made when first needed."""
 
     def __init__(self, pixels: Pixels) -> None:
+        self.pixels = pixels
         self.height, self.width = pixels.shape[:2]
         self._levels = [pixels]
 

@@ -55,6 +55,7 @@ class CounterTask:
             0
         ]
         heat[(near_doubt >= 0) & (heat < 0.3)] = np.nan
+        heat[crop.doubtful(Counter.STRIDE // 2) & (owner < 0)] = np.nan
         target = np.full((cells, cells, WEIGHT + 1), np.nan, np.float32)
         target[..., Counter.HEAT] = (
             heat.reshape(cells, 2, cells, 2).swapaxes(1, 2).reshape(cells, cells, 4)

@@ -38,6 +38,15 @@ class Crop:
         black: Bools = self.pixels[y, x].max(1) < 5
         return black
 
+    def doubtful(self, stride: int) -> Bools:
+        """Which of the crop's cells may hold fruit that is not labelled, and so teach nothing."""
+        cells, grid, photo = len(self.pixels) // stride, self.example.doubtful, self.example.photo
+        if grid is None:
+            return np.zeros((cells, cells), bool)
+        linear = self.linear * (photo.width / grid.shape[1], photo.height / len(grid)) / stride
+        matrix = np.column_stack([linear, self.shift / stride + (linear.sum(1) - 1) / 2])
+        return cv2.warpAffine(grid, matrix, (cells, cells), flags=cv2.INTER_NEAREST) > 0
+
 
 def _turn(angle: float) -> Floats:
     return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])

@@ -17,13 +17,18 @@ DIAMETER_PER_SPACING = 1.25
 
 @dataclass(frozen=True)
 class Example:
-    """A photo and its labels, with a diameter and a bunch for each fruit, estimated where not given."""
+    """A photo and its labels, with a diameter and a bunch for each fruit, estimated where not given.
+
+    Attributes:
+        doubtful: a grid over the whole photo, 1 where there may be fruit that is not labelled.
+    """
 
     photo: Pyramid
     labels: Labels
     diameter: Floats
     bunch: Ints
     outline_weight: float = field(default=1.0, kw_only=True)
+    doubtful: Pixels | None = field(default=None, kw_only=True)
 
     @classmethod
     def of(cls, pixels: Pixels, labels: Labels) -> "Example":

@@ -83,8 +83,8 @@ def _matrix(kernel: Tensor) -> Tensor:
 
 def fit(
     network: Network | DeepLab,
-    task: Task,
-    pool: Pool,
+    draw: Callable[[np.random.Generator], tuple[Tensor, Tensor]],
+    loss_of: Callable[[Tensor, Tensor], Tensor],
     *,
     seconds: float,
     rate: float,
@@ -93,7 +93,10 @@ def fit(
     seed: int = 0,
     on_step: Callable[[float, float], None] = lambda spent_s, loss: None,
 ) -> None:
-    """Train `network` in place until `seconds` are spent, counting those in `checkpoint`."""
+    """Train `network` in place until `seconds` are spent, counting those in `checkpoint`.
+
+    `draw` gives (N, 3, H, W) pixels and their targets. `loss_of` takes the maps with channels last.
+    """
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     spent_s = 0.0
     if checkpoint.exists():
@@ -102,14 +105,14 @@ def fit(
         network.load_state_dict(state)
     optimiser = _Optimiser(network)
     rng = np.random.default_rng([seed, int(1000 * spent_s)])
-    half_precision = _has_fast_bfloat16(device)
+    half_precision = has_fast_bfloat16(device)
     saved_s, steps = spent_s, 0
     while spent_s < seconds:
         started = time.monotonic()
-        pixels, target = draw_batch(task, pool, rng)
+        pixels, target = draw(rng)
         with torch.autocast(torch.device(device).type, torch.bfloat16, half_precision):
             maps = network(pixels.to(device, torch.bfloat16 if half_precision else torch.float32))
-        loss = task.loss(maps.permute(0, 2, 3, 1).float(), target.to(device))
+        loss = loss_of(maps.permute(0, 2, 3, 1).float(), target.to(device))
         loss.backward()  # type: ignore[no-untyped-call]
         steps += 1
         # The optimiser's averages are not saved: warming up rebuilds them after a restart too.
@@ -131,7 +134,7 @@ def save_weights(path: Path, tensors: dict[str, Tensor]) -> None:
         save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft)
 
 
-def _has_fast_bfloat16(device: str) -> bool:
+def has_fast_bfloat16(device: str) -> bool:
     """Without hardware for it, bfloat16 is emulated and many times slower than float32."""
     if device == "cpu":
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -82,8 +82,8 @@ def train_networks(
     for task, share, pace, _ in stages:
         fit(
             networks[task.name],
-            task,
-            pool,
+            partial(draw_batch, task, pool),
+            task.loss,
             seconds=share * seconds,
             rate=pace * rate,
             checkpoint=checkpoints / f"{task.name}.safetensors",

@@ -50,7 +50,7 @@ class ScoutTask:
         diameter, bunch = diameter[owner[rows, cols]], example.bunch[shown[owner[rows, cols]]]
 
         target = np.full((cells, cells, Scout.CHANNELS), np.nan, np.float32)
-        target[..., Scout.PRESENCE] = 0
+        target[..., Scout.PRESENCE] = np.where(crop.doubtful(Scout.STRIDE), np.nan, 0)
         target[rows, cols, Scout.PRESENCE] = np.select(
             [diameter < 1.3, diameter < 2, diameter < 40], [0, np.nan, 1], np.nan
         )
