@@ -87,7 +87,7 @@ def test_a_borrowed_calibration_follows_the_counts_and_the_berry_weight():
     made = from_samples(block_of(count, kg, slice(0, None, 15), at_harvest=True, berry_weight_g=1.5))
     later = from_calibration(block_of(2 * count, kg, [], harvest_berry_weight_g=1.8), made.calibration)
     assert later.total.kg == pytest.approx(made.total.kg * 2 * 1.2, rel=0.005)
-    with pytest.raises(InputError, match="berry weight at harvest"):
+    with pytest.raises(InputError, match="fruit weight at harvest"):
         from_calibration(block_of(count, kg, [], growth_factor=3), made.calibration)
 
 

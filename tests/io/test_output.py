@@ -1,7 +1,12 @@
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from cropload import InputError
 from cropload.io.atomic import write_bytes
+from cropload.io.lock import LOCK, FolderBusyError
 from cropload.io.output import RECORD, claim_folder, output_folder
 
 RESULTS = ["table.csv", "pictures", "labels"]
@@ -14,7 +19,9 @@ def run(out, *names, command="count", inputs=()):
 
 
 def listing(out):
-    return sorted(path.relative_to(out).as_posix() for path in out.rglob("*") if path.name != RECORD)
+    return sorted(
+        path.relative_to(out).as_posix() for path in out.rglob("*") if path.name not in (RECORD, LOCK)
+    )
 
 
 def test_a_rerun_removes_stale_results_and_keeps_other_files(tmp_path):
@@ -65,7 +72,23 @@ def test_a_record_cannot_remove_files_outside_its_folder(tmp_path):
         run(tmp_path)
 
 
-def test_the_later_of_two_runs_wins(tmp_path):
-    with pytest.raises(InputError, match="Another run"), output_folder(tmp_path, "count", RESULTS):
-        run(tmp_path, "table.csv")
+def test_a_second_run_is_refused_and_the_first_goes_on(tmp_path):
+    with output_folder(tmp_path, "count", RESULTS) as draft, ThreadPoolExecutor() as other:
+        (draft / "table.csv").write_text("first")
+        assert isinstance(other.submit(run, tmp_path, "table.csv").exception(), FolderBusyError)
+    assert (tmp_path / "table.csv").read_text() == "first"
+
+
+def test_a_killed_run_lets_go_of_its_folder(tmp_path):
+    hold = (
+        "from pathlib import Path; from cropload.io.output import output_folder\n"
+        "with output_folder(Path(), 'count', []) as draft: (draft / 'half').touch(); input('held\\n')"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", hold], cwd=tmp_path, **pipes) as first:
+        first.stdout.readline()
+        with pytest.raises(FolderBusyError):
+            run(tmp_path, "table.csv")
+        first.kill()
+    run(tmp_path, "table.csv")
     assert listing(tmp_path) == ["table.csv"]

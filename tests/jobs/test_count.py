@@ -95,7 +95,7 @@ def test_sizes_and_groups(tmp_path):
     genotypes = result.summary.query("by == 'genotype'").set_index("group")
     assert genotypes["photos"].to_dict() == {"flame": 1, "syrah": 2}
     assert genotypes["fruit_diameter_mm"].tolist() == pytest.approx([15, 10], rel=0.01)
-    assert genotypes.loc["syrah", "fruit_weight_g"] == pytest.approx(np.pi / 6 * 1.08, rel=0.03)
+    assert genotypes.loc["syrah", "fruit_weight_g"] == pytest.approx(np.pi / 6, rel=0.03)
     assert genotypes.loc["syrah", "bunch_length_mm"] == pytest.approx(110, abs=0.2)
     assert result.sizes.query("group == 'syrah'")[["from_mm", "well_seen"]].values.tolist() == [[10, 12]]
     assert result.bunches["genotype"].tolist() == ["syrah", "Syrah", "flame"]
@@ -186,7 +186,7 @@ def test_the_command_names_failures_and_imports_nothing_heavy(tmp_path):
     assert run.returncode == 1
     assert "Failed: broken.jpg" in run.stderr
     assert "openvino" in imported
-    assert not imported & {"pandas", "scipy", "matplotlib", "numba", "torch", "av"}
+    assert not imported & {"pandas", "scipy", "matplotlib", "numba", "torch", "av", "dask"}
     assert "non-commercial" in (tmp_path / "out/report.html").read_text("utf-8")
 
 

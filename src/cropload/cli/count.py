@@ -7,11 +7,16 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from cropload.cli.options import Device, Scheduler
 from cropload.cli.progress import progress_bar
-from cropload.core.units import GRAPE_DENSITY_G_ML
+from cropload.core.errors import InputError
 
-_PLANTS, _SIZES = "Plants and groups", "Millimetres"
+_PLANTS, _SIZES, _DEPTH = "Plants and groups", "Millimetres", "Depth images"
 _LISTED_WARNINGS = 10
+
+
+def _option(panel: str, text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel=panel)
 
 
 def count(
@@ -19,84 +24,89 @@ def count(
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("results/count"),
     model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "grape",
     overlays: Annotated[bool, Option(help="Draw what was found on each photo.")] = True,
+    masks: Annotated[bool, Option(help="Write each photo's fruit as a 16-bit label image.")] = False,
     export: Annotated[
         list[str] | None, Option(help="Also write labels as coco, yolo or labelme; may be repeated.")
     ] = None,
+    reuse: Annotated[bool, Option(help="Skip unchanged photos that were counted into --out.")] = True,
     workers: Annotated[
         int | None, Option(min=1, max=256, help="Threads. Default: enough for all cores.")
     ] = None,
+    scheduler: Scheduler = None,
+    device: Device = "cpu",
     photos: Annotated[
         Path | None,
-        Option(
+        _option(
+            _PLANTS,
+            "A table of image and its block, row, plant, side or other tags.",
             "--photos",
             "--plants",
-            help="A table of image and its block, row, plant, side, genotype or other tags.",
-            rich_help_panel=_PLANTS,
         ),
     ] = None,
     pattern: Annotated[
-        str | None,
-        Option(
-            help='Where those tags stand in file names, such as "{block}_R{row}_V{plant}_*".',
-            rich_help_panel=_PLANTS,
-        ),
+        str | None, _option(_PLANTS, 'Those tags in file names, such as "{block}_R{row}_V{plant}_*".')
     ] = None,
     group_by: Annotated[
-        list[str] | None,
-        Option(
-            help="A tag to summarise by; may be repeated. Default: plot, genotype and the like.",
-            rich_help_panel=_PLANTS,
-        ),
+        list[str] | None, _option(_PLANTS, "Tags to summarise by. Default: plot, genotype and the like.")
     ] = None,
-    mm_per_px: Annotated[
-        float | None, Option(help="The scale at the fruit.", rich_help_panel=_SIZES)
-    ] = None,
-    distance_mm: Annotated[
-        float | None, Option(help="From the camera to the fruit.", rich_help_panel=_SIZES)
-    ] = None,
+    mm_per_px: Annotated[float | None, _option(_SIZES, "The scale at the fruit.")] = None,
+    distance_mm: Annotated[float | None, _option(_SIZES, "From the camera to the fruit.")] = None,
     marker_mm: Annotated[
-        float | None,
-        Option(
-            help="The side of the marker in the photos. `cropload marker` prints one.",
-            rich_help_panel=_SIZES,
-        ),
+        float | None, _option(_SIZES, "The side of the marker that `cropload marker` prints.")
     ] = None,
     marker_offset_mm: Annotated[
-        float | None,
-        Option(
-            help="How far the fruit is in front of the marker. Default: resting on its board.",
-            rich_help_panel=_SIZES,
-        ),
+        float | None, _option(_SIZES, "How far the fruit is before the marker. Default: on its board.")
     ] = None,
     focal_35mm: Annotated[
-        float | None,
-        Option(help="The 35 mm-equivalent focal length. Default: from EXIF.", rich_help_panel=_SIZES),
+        float | None, _option(_SIZES, "The 35 mm-equivalent focal length. Default: from EXIF.")
     ] = None,
-    focal_px: Annotated[
-        float | None, Option(help="The focal length in pixels.", rich_help_panel=_SIZES)
-    ] = None,
+    focal_px: Annotated[float | None, _option(_SIZES, "The focal length in pixels.")] = None,
     density_g_ml: Annotated[
-        float, Option(help="For weight from volume; about 0.8 for apples.", rich_help_panel=_SIZES)
-    ] = GRAPE_DENSITY_G_ML,
+        float | None, _option(_SIZES, "For weight from volume. Default: the crop's.")
+    ] = None,
+    depth: Annotated[
+        str | None, _option(_DEPTH, 'Aligned depth: a file, a folder, or a name such as "{stem}_d.png".')
+    ] = None,
+    intrinsics: Annotated[
+        str | None, _option(_DEPTH, "fx,fy,cx,cy in pixels, or a camera's JSON or YAML file.")
+    ] = None,
+    max_depth_m: Annotated[
+        float | None, _option(_DEPTH, "Leave out fruit beyond it. Default: fruit across an alley.")
+    ] = None,
+    depth_unit_mm: Annotated[float, _option(_DEPTH, "The length of one step of 16-bit depth.")] = 1.0,
 ) -> None:
     """Count and size the fruit in photos."""
     from cropload.geometry.scale import Scale
     from cropload.jobs.count import count_photos
+    from cropload.jobs.sources import Depth
 
-    scale = Scale(mm_per_px, distance_mm, marker_mm, marker_offset_mm, focal_px, focal_35mm)
+    if depth is None and (intrinsics or max_depth_m is not None or depth_unit_mm != 1):
+        raise InputError("--intrinsics, --max-depth-m and --depth-unit-mm need --depth.")
+    ranging = (
+        None
+        if depth is None
+        else Depth(depth, intrinsics, focal_px, focal_35mm, max_depth_m, depth_unit_mm)
+    )
+    focal = (None, None) if ranging else (focal_px, focal_35mm)
+    scale = Scale(mm_per_px, distance_mm, marker_mm, marker_offset_mm, *focal)
     with progress_bar("Counting") as progress:
         result = count_photos(
             inputs,
             out,
             model=model,
+            device=device,
             scale=scale,
+            depth=ranging,
             photo_table=photos,
             pattern=pattern,
             group_by=group_by or (),
             density_g_ml=density_g_ml,
             overlays=overlays,
+            masks=masks,
             export=export or (),
+            reuse=reuse,
             workers=workers,
+            scheduler=scheduler,
             progress=progress,
         )
     failed = tell_problems(result.photos)
@@ -109,7 +119,9 @@ def count(
         typer.echo(f"No photo could be counted. Report: {out / 'report.html'}")
     else:
         read = f"{result.counted:,} of {len(result.photos):,} photos"
-        typer.echo(f"{result.total:,} fruit in {read}. Report: {out / 'report.html'}")
+        if far := sum(photo.get("far_count", 0) for photo in result.photos):
+            read += f", and {far:,} left out behind the row"
+        typer.echo(f"{result.total:,} {result.crop.fruits} in {read}. Report: {out / 'report.html'}")
     raise typer.Exit(1 if failed else 0)
 
 

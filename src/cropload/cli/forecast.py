@@ -1,8 +1,7 @@
 """`cropload forecast`."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -10,13 +9,8 @@ if TYPE_CHECKING:
     from cropload.jobs.forecast import Forecast
 
 
-class Method(StrEnum):
-    regression = "regression"
-    ratio = "ratio"
-
-
-def _growth(text: str) -> Any:
-    return typer.Option(help=text, rich_help_panel="Growth to harvest (give one way)")
+def _growth(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Growth to harvest (give one way)")
 
 
 def _block(text: str) -> Any:
@@ -40,21 +34,25 @@ def forecast(
         int | None, typer.Option(help="Only choose this many plants to weigh in each block.", min=1)
     ] = None,
     seed: Annotated[int, typer.Option(help="Another seed gives another --plan.", min=0)] = 0,
-    berry_weight_g: Annotated[float | None, _growth("Mean berry weight now.")] = None,
+    crop: Annotated[
+        str | None, typer.Option(help="grape, apple or another, if PLANTS does not say.")
+    ] = None,
+    berry_weight_g: Annotated[
+        float | None, _growth("Mean weight of one now.", "--berry-weight-g", "--fruit-weight-g")
+    ] = None,
     harvest_berry_weight_g: Annotated[
-        float | None, _growth("Mean berry weight expected at harvest.")
+        float | None,
+        _growth("The same at harvest.", "--harvest-berry-weight-g", "--harvest-fruit-weight-g"),
     ] = None,
     growth_factor: Annotated[float | None, _growth("Weight at harvest over weight now.")] = None,
-    at_harvest: Annotated[
-        bool,
-        typer.Option(
-            "--at-harvest",
-            help="The fruit has stopped growing.",
-            rich_help_panel="Growth to harvest (give one way)",
-        ),
-    ] = False,
+    at_harvest: Annotated[bool, _growth("The fruit has stopped growing.", "--at-harvest")] = False,
     berry_weight_error: Annotated[
-        float | None, _growth("Standard deviation of the expected weight, as a share; 0.1 unless given.")
+        float | None,
+        _growth(
+            "Standard deviation of the expected weight, as a share; 0.1 unless given.",
+            "--berry-weight-error",
+            "--fruit-weight-error",
+        ),
     ] = None,
     block_plants: Annotated[int | None, _block("Plants in the whole block.")] = None,
     area_ha: Annotated[float | None, _block("Area of the whole block.")] = None,
@@ -64,8 +62,8 @@ def forecast(
     ] = None,
     capture: Annotated[str | None, _block("How it was counted, if PLANTS does not say.")] = None,
     method: Annotated[
-        Method, typer.Option(help="`ratio` is total weight over total count.")
-    ] = Method.regression,
+        Literal["regression", "ratio"], typer.Option(help="`ratio` is total weight over total count.")
+    ] = "regression",
     confidence: Annotated[
         float, typer.Option(help="The share of cases that an interval should hold.")
     ] = 0.9,
@@ -79,7 +77,7 @@ def forecast(
                 "--plan comes before weighing: leave out --samples and --calibration."
             )
         out = out or Path("results/plan")
-        chosen = plan_samples(plants, plan, out=out, seed=seed)
+        chosen = plan_samples(plants, plan, out=out, seed=seed, crop=crop)
         typer.echo(
             f"Weigh the {len(chosen)} plants in {out / PLAN_FILE}, fill it in and give it as --samples."
         )
@@ -91,7 +89,7 @@ def forecast(
         calibration=calibration,
         blocks=blocks,
         out=out,
-        method="ratio" if method is Method.ratio else "regression",
+        method=method,
         confidence=confidence,
         berry_weight_g=berry_weight_g,
         harvest_berry_weight_g=harvest_berry_weight_g,
@@ -103,6 +101,7 @@ def forecast(
         harvest_kg=harvest_kg,
         trellis=trellis,
         capture=capture,
+        crop=crop,
     )
     print_totals(result)
     finish(result.notes, result.problems, out / "report.html")
@@ -110,9 +109,12 @@ def forecast(
 
 def print_totals(result: "Forecast") -> None:
     """Say each block's total."""
+    plants = {each.block.name: each.block.crop.plants for each in result.blocks}
     for total in result.table.query("level == 'block'").dropna(subset="yield_kg").itertuples():
         name = f"Block {total.block}" if total.block else "Total"
-        scope = f"{total.plants:,} {'plants' if total.basis == 'whole block' else 'listed plants'}"
+        scope = (
+            f"{total.plants:,} {'' if total.basis == 'whole block' else 'listed '}{plants[total.block]}"
+        )
         digits = 0 if total.yield_kg >= 100 else 1
         kg, low, high = (f"{each:,.{digits}f}" for each in (total.yield_kg, total.low_kg, total.high_kg))
         per_area = f", {total.yield_t_ha:.1f} t/ha" if total.yield_t_ha >= 0 else ""

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 import typer
 from typer import Option
 
+from cropload.cli.options import Scheduler
 from cropload.cli.progress import progress_bar
 from cropload.core.errors import InputError
 from cropload.synth.options import (
@@ -59,6 +60,7 @@ def vines(
     yolo: Annotated[bool, Option(help="Write YOLO boxes as well as COCO labels.")] = False,
     faults: Annotated[bool, Option(help="Add a real camera's blur, noise and compression.")] = True,
     workers: _Workers = None,
+    scheduler: Scheduler = None,
     berry_px: Annotated[float | None, _scene("A typical berry's diameter in the photo.")] = None,
     setting: Annotated[
         Setting | None, _scene("A board is a breeder's: one bunch, plain behind.")
@@ -81,7 +83,15 @@ def vines(
 
     with progress_bar("Rendering") as show:
         result = synth_vines(
-            out, count, seed, options, backgrounds=backgrounds, yolo=yolo, workers=workers, progress=show
+            out,
+            count,
+            seed,
+            options,
+            backgrounds=backgrounds,
+            yolo=yolo,
+            workers=workers,
+            scheduler=scheduler,
+            progress=show,
         )
     typer.echo(
         f"Photos: {result.pictures:,}. Labelled berries: {result.fruit:,}. Written to {result.out}"

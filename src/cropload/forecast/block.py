@@ -7,6 +7,7 @@ from typing import Literal, SupportsIndex
 import numpy as np
 
 from cropload.core.columns import Bools, Floats
+from cropload.core.crops import Crop, crop_named
 from cropload.core.errors import InputError
 from cropload.forecast.calibration import Calibration, Setup
 from cropload.forecast.counts import PlantCounts
@@ -38,6 +39,10 @@ class Block:
     bunches: Floats
 
     @property
+    def crop(self) -> Crop:
+        return crop_named(self.settings.crop)
+
+    @property
     def plants(self) -> int:
         """How many plants its total is for."""
         return self.settings.plants or len(self.counts)
@@ -50,9 +55,8 @@ class Block:
     def label(self, plant: SupportsIndex) -> str:
         """A listed plant's name in a sentence."""
         row = self.row_names[self.counts.row[index(plant)]]
-        return (
-            f"row {row} plant {self.plant_names[plant]}" if row else f"plant {self.plant_names[plant]}"
-        )
+        name = f"{self.crop.plant} {self.plant_names[plant]}"
+        return f"row {row} {name}" if row else name
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +92,7 @@ def from_samples(block: Block, method: Method = "regression", confidence: float 
     bearing = (counts.count > 0) & (trusted_kg > 0)
     if bearing.sum() < MIN_SAMPLES:
         raise InputError(
-            f"A calibration needs at least {MIN_SAMPLES} plants with both a count and a "
+            f"A calibration needs at least {MIN_SAMPLES} {block.crop.plants} with both a count and a "
             f"plausible weight above 0; there are {bearing.sum()}. Weigh 15 to 20."
         )
     usual_kg = np.median(trusted_kg[bearing])

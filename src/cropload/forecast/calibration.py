@@ -71,13 +71,13 @@ class Calibration(_Stored):
         return fit, Growth(growth.factor, float(np.hypot(growth.error, TRANSFER_ERROR)))
 
     def _growth(self, settings: BlockSettings) -> Growth:
-        target, assumed = settings.berry_at_harvest_g, settings.berry_weight_error
+        target, assumed, word = settings.berry_at_harvest_g, settings.berry_weight_error, settings.word
         if target and self.berry_weight_g:
             return Growth(target / self.berry_weight_g, 0.0 if settings.at_harvest else assumed)
         if target:
             raise InputError(
-                "The calibration was made without a berry weight, so it cannot be scaled to another. "
-                "Make it again with --berry-weight-g, or give only --at-harvest to assume the berries "
+                f"The calibration was made without a {word} weight, so it cannot be scaled to another. "
+                f"Make it again with --{word}-weight-g, or give only --at-harvest to assume the fruit "
                 "of its own harvest."
             )
         if settings.at_harvest or settings.growth_factor == 1:
@@ -85,8 +85,8 @@ class Calibration(_Stored):
         if settings.growth_factor and self.growth_factor != 1:
             return Growth(settings.growth_factor, assumed)
         raise InputError(
-            "A stored calibration needs the berry weight at harvest (--harvest-berry-weight-g), "
-            "or --at-harvest to assume the berries of its own harvest."
+            f"A stored calibration needs the {word} weight at harvest (--harvest-{word}-weight-g), "
+            "or --at-harvest to assume the fruit of its own harvest."
         )
 
 

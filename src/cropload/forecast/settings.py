@@ -1,9 +1,10 @@
 """What a grower says about a block and its season."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
+from cropload.core.crops import crop_named
 from cropload.core.errors import InputError
 from cropload.forecast.predict import Growth
 
@@ -13,7 +14,7 @@ Positive = Annotated[float, Field(gt=0, le=1e9)]
 
 
 class Season(BaseModel):
-    """How far the fruit has grown.
+    """How far the fruit has grown. In the names, `fruit_` may stand for `berry_`.
 
     Attributes:
         berry_weight_g: the mean weight of one fruit when the plants were counted and weighed.
@@ -31,16 +32,30 @@ class Season(BaseModel):
     at_harvest: bool = False
     berry_weight_error: float = Field(default=ASSUMED_BERRY_WEIGHT_ERROR, ge=0, le=0.5)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _in_any_words(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        return {
+            str(name).replace("fruit_weight", "berry_weight"): value for name, value in given.items()
+        }
+
+    @property
+    def word(self) -> str:
+        """`berry` or `fruit`, as in the options' names."""
+        return "fruit"
+
     @model_validator(mode="after")
     def _one_stage(self) -> Self:
         if self.growth_factor and (self.at_harvest or self.harvest_berry_weight_g):
             raise ValueError(
-                "give a growth factor, a harvest berry weight or at-harvest, not two of them"
+                f"give a growth factor, a harvest {self.word} weight or at-harvest, not two of them"
             )
         factor = self._factor()
         if factor is not None and self.at_harvest and factor != 1:
-            raise ValueError("at harvest, the berry weights now and at harvest cannot differ")
-        if factor is not None and not 0.7 <= factor <= 50:
+            raise ValueError(f"at harvest, the {self.word} weights now and at harvest cannot differ")
+        if factor is not None and not 0.7 <= factor <= 200:
             raise ValueError(
                 f"fruit does not grow {factor:.3g}-fold: are the weights swapped, or not in g?"
             )
@@ -58,8 +73,9 @@ class Season(BaseModel):
         if factor := self._factor():
             return Growth(factor, self.berry_weight_error)
         raise InputError(
-            "Fruit weighed before harvest will still grow. Give the berry weight now and at harvest "
-            "(--berry-weight-g and --harvest-berry-weight-g), or --growth-factor, or --at-harvest."
+            f"Fruit weighed before harvest will still grow. Give the {self.word} weight now and at "
+            f"harvest (--{self.word}-weight-g and --harvest-{self.word}-weight-g), or --growth-factor, "
+            "or --at-harvest."
         )
 
     @property
@@ -83,6 +99,7 @@ class BlockSettings(Season):
         area_ha: the whole block's.
         trellis: any name; a stored calibration must have the same.
         capture: how the fruit was counted, if the plants' table does not say.
+        crop: what is grown, if the plants' table does not say.
         like: the block whose calibration this one borrows when it has no samples.
         harvest_kg: the whole block's weighed harvest, to calibrate from.
     """
@@ -91,8 +108,13 @@ class BlockSettings(Season):
     area_ha: Positive | None = None
     trellis: str = ""
     capture: str = ""
+    crop: str = ""
     like: str = ""
     harvest_kg: Positive | None = None
+
+    @property
+    def word(self) -> str:
+        return "berry" if crop_named(self.crop).in_bunches else "fruit"
 
     @model_validator(mode="after")
     def _right_units(self) -> Self:

@@ -26,7 +26,7 @@ _DOT_RADIUS_PX = 2.0
 _SIZE_SPREAD = 2.0  # no fruit is more than twice, or less than half, as wide as its typical neighbour
 _LEAST_PEERS = 3
 _ALLEY_MM = 1000.0
-# A camera in an alley is at most one row spacing from its row, so the next is about twice as far or more.
+# A camera in an alley is within a row spacing of its row, so the next is twice as far or more.
 _BEYOND_ALLEY = 1.7
 
 
@@ -120,7 +120,10 @@ def range_fruit(
     if max_depth_mm is None:
         max_depth_mm = row_limit_mm(depth_mm, depth)
     far = np.where(np.isnan(depth_mm), by_size, depth_mm) > max_depth_mm
-    return RangedFruit(slope * depth_mm[:, None], *axes * depth_mm, depth_mm / focal_px, depth_mm, far)
+    length_mm, width_mm = axes * depth_mm
+    return RangedFruit(
+        slope * depth_mm[:, None], length_mm, width_mm, depth_mm / focal_px, depth_mm, far
+    )
 
 
 def row_limit_mm(fruit_mm: Floats, depth: DepthImage) -> float:
@@ -145,7 +148,7 @@ def row_limit_mm(fruit_mm: Floats, depth: DepthImage) -> float:
 
 
 def _foliage_mm(depth: DepthImage) -> float:
-    """The depth within which a third of the view lies. The sky above and the ground below are left out."""
+    """The depth within which a third of the view lies. The sky and the ground are left out."""
     step = max(min(depth.shape) // 64, 1)
     band = _millimetres(depth[len(depth) // 4 : len(depth) - len(depth) // 4 : step, ::step]).ravel()
     return float(np.sort(np.where(np.isnan(band), np.inf, band))[len(band) // 3])
@@ -156,8 +159,8 @@ def _centre_depths(
 ) -> Floats:
     """(N,) depths in mm of balls whose `radius` is a share of their depth.
 
-    Each spot inside an outline says where the centre would be if the spot lay on the fruit. Spots on one
-    surface agree. Leaves can only be in front, so the fruit is the farthest surface that is large enough.
+    Each spot inside an outline says where the centre would be if the spot lay on the fruit. Spots on
+    one surface agree. Leaves can only be in front, so the fruit is the farthest surface of some size.
     """
     spots, bulge = _spots(fruit)
     x, y = np.moveaxis(
@@ -179,7 +182,7 @@ def _centre_depths(
 
 
 def _spots(fruit: Detections) -> tuple[Floats, Floats]:
-    """(N, spots, 2) points spread evenly within each outline, and (spots,) a unit ball's height there."""
+    """(N, spots, 2) points spread within each outline, and (spots,) a unit ball's height there."""
     number = np.arange(_SPOTS)
     out, turn = _REACH * np.sqrt((number + 0.5) / _SPOTS), number * np.pi * (3 - math.sqrt(5))
     dots = np.hstack([fruit.xy, np.tile([2 * _DOT_RADIUS_PX, 2 * _DOT_RADIUS_PX, 0], (len(fruit), 1))])

@@ -1,10 +1,10 @@
 """An output folder, which belongs to one command and holds the results of one run."""
 
+import errno
 import itertools
 import json
 import re
 import shutil
-import uuid
 import zlib
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,17 +12,27 @@ from pathlib import Path, PurePosixPath
 
 from cropload.core.errors import InputError
 from cropload.io.atomic import write_bytes
+from cropload.io.lock import locked
 
 RECORD = ".cropload-output"
 _VERSION = 1
-_DRAFT = ".draft-run-"
+_DRAFT = ".draft-run"
 
 _Files = dict[str, int | None]  # each result's path in the folder, and its checksum if it is editable
 
 
+@contextmanager
+def owning(out: Path, command: str) -> Iterator[None]:
+    """Keep other runs out of `out`, which must not belong to another command."""
+    _own_files(out, command)
+    with locked(out):
+        yield
+
+
 def claim_folder(out: Path, command: str) -> None:
     """Mark `out` as the folder of `command`, for a job that writes in place."""
-    _write_record(out, command, _own_files(out, command))
+    with owning(out, command):
+        _write_record(out, command, _own_files(out, command))
 
 
 @contextmanager
@@ -42,25 +52,25 @@ def output_folder(
         inputs: files that the run reads, none of which may be a result.
         editable: those of `results` that users correct by hand. A run refuses to replace their edits.
     """
-    recorded = _own_files(out, command)
-    earlier = {name: mark for name, mark in recorded.items() if PurePosixPath(name).parts[0] in results}
-    others = {name: mark for name, mark in recorded.items() if name not in earlier}
-    _refuse_losses(out, command, results, inputs, earlier)
-    for abandoned in out.glob(f"{_DRAFT}*"):
-        shutil.rmtree(abandoned, ignore_errors=True)
-    is_new = not out.exists()
-    draft = out / f"{_DRAFT}{uuid.uuid4().hex}"
-    _write_record(draft, command, {})
-    try:
-        yield draft
-        if not (draft / RECORD).exists():
-            raise InputError(f"Another run is writing to {out}. Give each run its own --out.")
-        _publish(draft, out, command, earlier, others, editable)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-        if is_new:
-            with suppress(OSError):  # it is left only if it holds something
-                out.rmdir()
+    with owning(out, command):
+        recorded = _own_files(out, command)
+        earlier = {name: mark for name, mark in recorded.items() if name.split("/")[0] in results}
+        others = {name: mark for name, mark in recorded.items() if name not in earlier}
+        _refuse_losses(out, command, results, inputs, earlier)
+        draft = out / _DRAFT
+        shutil.rmtree(draft, ignore_errors=True)  # a killed run's
+        try:
+            draft.mkdir()
+            yield draft
+            _publish(draft, out, command, earlier, others, editable)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"Cannot write to {out}: {error.strerror}. Make room and run again."
+            ) from error
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
 
 
 def result_files(folder: Path) -> list[str]:
@@ -142,7 +152,6 @@ def _checksum(path: Path) -> int:
 def _publish(
     draft: Path, out: Path, command: str, earlier: _Files, others: _Files, editable: Collection[str]
 ) -> None:
-    (draft / RECORD).unlink()
     written = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     files = {p.as_posix(): _checksum(draft / p) if p.parts[0] in editable else None for p in written}
     # Recorded first, so that the next run can clear up after an interruption here.

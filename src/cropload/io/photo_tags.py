@@ -81,9 +81,13 @@ def tags_from_table(paths: Sequence[str], source: "TableSource") -> PhotoTags:
     from cropload.io.tables import read_table
 
     table = read_table(source, ["image"], {"image": _IMAGE_HEADINGS}, "The table of photos")
-    columns = {name: table.text(name) for name in table.cells if name != "image"}
+    columns = {
+        name: table.text(name) for name in table.cells if name != "image" and any(table.text(name))
+    }
     if not columns:
-        raise InputError(f"{table.name} needs more columns than image, such as block, row and plant.")
+        raise InputError(
+            f"{table.name} needs a filled-in column besides image, such as block, row and plant."
+        )
     by_ending = defaultdict(list)
     for path in paths:
         parts = _plain_path(path).casefold().split("/")

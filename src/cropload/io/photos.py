@@ -3,6 +3,8 @@
 import io
 import math
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +39,7 @@ PHOTO_SUFFIXES = {
 _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 _TRANSPARENT_GREY = 128
+_STREAM_WORDS = re.compile(r"(?<![a-z])(colou?r|rgb|depths?|aligned|images?|photos?|raw)(?![a-z])")
 
 # Pillow's own limit would refuse a 200 MP photo.
 if Image.MAX_IMAGE_PIXELS is not None:
@@ -53,7 +56,7 @@ class PhotoFile(NamedTuple):
 def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     """List the given files and the photos below the given folders, each once, in order of name.
 
-    Hidden files are left out, and so are the pictures that cropload drew into an output folder.
+    Hidden files, depth images and the pictures that cropload drew into an output folder are left out.
     A missing path among others is listed, so that it fails by name when it is read.
     """
     given = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (links keep their names)
@@ -66,7 +69,8 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     if not found:
         raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {', '.join(map(str, given))}.")
     common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
-    names = {path: _printable(path.relative_to(common).as_posix()) for path in found.values()}
+    photos = _without_depth(list(found.values()))
+    names = {path: _printable(path.relative_to(common).as_posix()) for path in photos}
     return sorted(
         (PhotoFile(*item) for item in names.items()),
         key=lambda photo: (natural_order(photo.name), photo.name),
@@ -92,6 +96,43 @@ def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterato
             yield path
 
 
+def _without_depth(paths: list[Path]) -> list[Path]:
+    """Depth is in a 16-bit grey file, or a preview of one, that is named so or shares a photo's name."""
+    namesakes = Counter((path.parent, _plain_name(path.stem)) for path in paths)
+
+    def is_depth(path: Path) -> bool:
+        has_twin = namesakes[path.parent, _plain_name(path.stem)] > 1
+        if has_twin and "depth" in path.stem.lower():
+            return True
+        return (has_twin or "depth" in f"{path.parent.name}/{path.stem}".lower()) and holds_depth(path)
+
+    return [path for path in paths if not is_depth(path)] or paths
+
+
+def pairing_key(path: Path) -> tuple[str, ...]:
+    """What is left of a relative path without the words that tell colour from depth.
+
+    >>> pairing_key(Path("row1/color/007_Color.jpg")), pairing_key(Path("row1/depth-007.png"))
+    (('row1', '007'), ('row1', '007'))
+    """
+    return (*filter(None, map(_plain_name, path.parts[:-1])), _plain_name(path.stem))
+
+
+def _plain_name(name: str) -> str:
+    return "-".join(re.findall(r"[^\W_]+", _STREAM_WORDS.sub(" ", name.casefold())))
+
+
+def holds_depth(path: Path) -> bool:
+    """Whether a file has the form of a depth image: one channel of more than 8 bits."""
+    if path.suffix.lower() not in (".png", ".tif", ".tiff"):
+        return path.suffix.lower() == ".npy"
+    try:
+        with opened_image(path) as image:
+            return image.mode.startswith(("I", "F"))
+    except InputError:
+        return False
+
+
 def _printable(name: str) -> str:
     return os.fsencode(name).decode(errors="backslashreplace")
 
@@ -103,7 +144,7 @@ def read_photo(path: str | os.PathLike[str], name: str | None = None) -> Frame:
         InputError: if the file is unreadable, cut short, or larger than `MAX_PIXELS`.
     """
     path = Path(path)
-    with _opened(path) as image:
+    with opened_image(path) as image:
         pixels = _decode_jpeg(path) if image.format in ("JPEG", "MPO") and image.mode != "CMYK" else None
         if pixels is None:
             pixels = _decode_any(image)
@@ -114,14 +155,14 @@ def read_photo(path: str | os.PathLike[str], name: str | None = None) -> Frame:
 
 def photo_size(path: Path) -> tuple[int, int]:
     """The upright photo's (width, height), from the file's header."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         sideways = image.format != "TIFF" and _orientation(image) >= 5
         return (image.height, image.width) if sideways else image.size
 
 
 def focal_length_px(path: Path) -> float | None:
     """The focal length in pixels that the photo's EXIF implies, if any. Cropping makes it wrong."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         tags, size = image.getexif().get_ifd(ExifTags.IFD.Exif), image.size
 
     def number(tag: ExifTags.Base) -> float:
@@ -140,7 +181,7 @@ def focal_length_px(path: Path) -> float | None:
 
 def read_label_image(path: Path) -> Ints:
     """Read an image of region numbers as (height, width). Each colour of a colour image is a number."""
-    with _opened(path) as image:
+    with opened_image(path) as image:
         if len(image.getbands()) == 1:
             return np.asarray(image).astype(np.int32)
         numbers: Ints = np.asarray(image.convert("RGB")) @ np.array([1 << 16, 1 << 8, 1], np.int32)
@@ -148,7 +189,7 @@ def read_label_image(path: Path) -> Ints:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def opened_image(path: Path) -> Iterator[Image.Image]:
     """Open the header, and turn whatever a decoder raises inside the block into an InputError."""
     name, limit = _printable(path.name), f"{MAX_PIXELS // 10**6} megapixels"
     if path.suffix.lower() in _RAW_SUFFIXES:
@@ -235,6 +276,13 @@ def _upright(pixels: Pixels, orientation: int) -> Pixels:
 def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:
     """The JPEG file of (height, width, 3) RGB pixels."""
     return bytes(simplejpeg.encode_jpeg(np.ascontiguousarray(pixels), quality, colorsubsampling="420"))
+
+
+def encode_levels(levels: Ints) -> bytes:
+    """The 16-bit PNG file of (height, width) whole numbers."""
+    if levels.max() > np.iinfo(np.uint16).max:
+        raise InputError("A 16-bit image cannot number more than 65,535 fruit.")
+    return cv2.imencode(".png", levels.astype(np.uint16))[1].tobytes()
 
 
 def write_image(path: Path, pixels: Pixels | Ints, quality: int = 90) -> None:

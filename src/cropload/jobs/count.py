@@ -2,31 +2,30 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cropload.core.errors import InputError
-from cropload.core.types import Detector, Frame
-from cropload.core.units import GRAPE_DENSITY_G_ML
+from cropload.core.types import Detections, Detector
 from cropload.geometry.scale import Scale
-from cropload.io.output import PictureNames, output_folder
-from cropload.io.photo_tags import PhotoTags, Tags, tags_from_names, tags_from_table
-from cropload.io.photos import PhotoFile, write_image
+from cropload.io.kept import Kept
+from cropload.io.output import PictureNames, output_folder, owning
+from cropload.io.photo_tags import PhotoTags, tags_from_names, tags_from_table
+from cropload.io.photos import PhotoFile
+from cropload.jobs.count_kept import Keeper
 from cropload.jobs.count_result import CountResult
 from cropload.jobs.count_tables import TABLES, Ledger, TableStore
 from cropload.jobs.detectors import named_detector
-from cropload.jobs.export import label_exporter, write_export_photo
-from cropload.jobs.measure import Measurer, Photo, PhotoResult, Source, gather_sources
-from cropload.jobs.parallel import map_in_order
-from cropload.report.count import prepare_count_report, write_count_report
-from cropload.report.overlay import draw_overlay
+from cropload.jobs.export import checked_formats, export_photo_paths, label_exporter
+from cropload.jobs.measure import Measurer
+from cropload.jobs.sources import Depth, Photo, Task, gather_tasks
+from cropload.report.count import prepare_count_report, scale_sentence, write_count_report
 
 if TYPE_CHECKING:
     from cropload.io.tables import TableSource
 
-_RESULTS = (*(f"{table}.csv" for table in TABLES), "overlays", "export", "report.html")
+_RESULTS = (*(f"{table}.csv" for table in TABLES), "overlays", "masks", "export", "report.html")
 
 
 def count_photos(
@@ -34,14 +33,19 @@ def count_photos(
     out: str | Path | None = None,
     *,
     model: str | Path | Detector = "grape",
+    device: str = "cpu",
     scale: Scale | None = None,
+    depth: Depth | None = None,
     photo_table: "TableSource | None" = None,
     pattern: str | None = None,
     group_by: Sequence[str] = (),
-    density_g_ml: float = GRAPE_DENSITY_G_ML,
+    density_g_ml: float | None = None,
     overlays: bool = True,
+    masks: bool = False,
     export: Collection[str] = (),
+    reuse: bool = True,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int, int | None], None] | None = None,
 ) -> CountResult:
     """Count and measure the fruit in files, folders or RGB arrays. A bad photo fails alone.
@@ -49,99 +53,111 @@ def count_photos(
     Args:
         out: the folder for tables, overlays and the report. Without it, tables stay in memory.
         model: a shipped model's name, a model's folder, or any callable from `Frame` to `Detections`.
-        scale: where millimetres come from. Without it there are none.
+        device: `cpu` or `cuda`.
+        scale: where millimetres come from. Without it or `depth` there are none.
+        depth: aligned depth images, which give millimetres and leave out the far row.
         photo_table: a table of `image` and its tags, such as block, row, plant, side or genotype.
         pattern: where those tags stand in file names instead, such as `{block}_R{row}_V{plant}_*`.
         group_by: the tags to summarise by. By default plot, genotype and the like.
+        density_g_ml: for weight from volume. By default the crop's.
+        masks: also write a 16-bit image of each photo, in which a fruit has its `instance` number.
         export: any of `coco`, `yolo` and `labelme`.
+        reuse: take unchanged photos' results from an earlier count into `out`, finished or not. A
+            plug-in's are kept only if it has a `model_id`.
         workers: threads. By default enough to fill the cores, or one for a plug-in detector.
+        scheduler: the address of a Dask scheduler, whose workers then measure the photos.
         progress: is told the number of photos done, and of all photos if that is known.
     """
-    sources, scale = gather_sources(inputs), scale or Scale()
-    if export and out is None:
-        raise InputError("An export needs an output folder.")
-    files = sources if isinstance(sources, list) else []
-    tags = _read_tags(files, photo_table, pattern)
-    detector = named_detector(model, meanwhile=None if out is None else prepare_count_report)
-    ledger = Ledger(tags, group_by, scale.given, detector.model_id)
+    tasks, formats = gather_tasks(inputs, depth), checked_formats(export)
+    if (formats or masks) and out is None:
+        raise InputError(
+            "An export or masks need an output folder. `measure_photos` gives masks as arrays."
+        )
+    listed = tasks if isinstance(tasks, list) else []
+    files = [task.photo.path for task in listed if isinstance(task.photo, PhotoFile)]
+    tags, camera = _read_tags(files, photo_table, pattern), depth.camera() if depth else None
+    meanwhile = None if out is None else prepare_count_report
+    detector = named_detector(model, meanwhile, device=device, load=not scheduler)
+    measurer = Measurer(detector, scale or Scale(), density_g_ml, camera, masks)
+    ledger = Ledger(tags, group_by, measurer)
     workers = detector.workers if workers is None else workers
-    run = _Run(sources, Measurer(detector, scale, density_g_ml), ledger, workers, progress)
+    count = partial(_count, tasks, ledger, formats, workers, scheduler, progress)
     if out is None:
-        run.count_into(store := TableStore(None), overlays=False, formats=())
+        count(Keeper(None, measurer), store := TableStore(None))
         return CountResult(ledger, store)
 
-    read = [file.path for file in files]
-    if isinstance(photo_table, str | Path):
-        read.append(Path(photo_table))
-    with output_folder(Path(out), "count", _RESULTS, read, editable=["export"]) as draft:
-        pictures = run.count_into(TableStore(draft), overlays, [form.lower() for form in export])
-        write_count_report(
-            draft / "report.html",
-            photos=ledger.photos,
-            pictures=pictures,
-            overall=ledger.overall,
-            groups=ledger.groups(),
-            plants=ledger.plants() if "plant" in tags.columns else [],
-            absent=list(tags.absent),
-            scale=scale,
-            model=detector.description,
-        )
-    return CountResult(ledger, TableStore(Path(out).absolute()))
+    out, wanted = Path(out).absolute(), {"overlay": overlays, "mask": masks, "upright": formats}
+    others = [photo_table, *(task.depth for task in listed)]
+    read = files + [Path(source) for source in others if isinstance(source, str | Path)]
+    with owning(out, "count"):
+        with output_folder(out, "count", _RESULTS, read, editable=["export"]) as draft:
+            if not reuse:
+                Kept(out).drop_all()
+            keeper = Keeper(out, measurer, tuple(kind for kind in wanted if wanted[kind]))
+            drawn = count(keeper, TableStore(draft))
+            write_count_report(
+                draft / "report.html",
+                photos=ledger.photos,
+                pictures=drawn,
+                overall=ledger.overall,
+                groups=ledger.groups(),
+                plants=ledger.plants() if "plant" in tags.columns else [],
+                absent=list(tags.absent),
+                scale=scale_sentence(measurer.scale, camera),
+                model=detector.description,
+                crop=detector.crop,
+            )
+        Kept(out).keep_only(map(str, files))
+    return CountResult(ledger, TableStore(out))
 
 
-@dataclass(frozen=True)
-class _Run:
-    sources: list[PhotoFile] | Iterator[Source]
-    measure: Measurer
-    ledger: Ledger
-    workers: int
-    progress: Callable[[int, int | None], None] | None
+def _count(
+    tasks: list[Task] | Iterator[Task],
+    ledger: Ledger,
+    formats: Collection[str],
+    workers: int,
+    scheduler: str | None,
+    progress: Callable[[int, int | None], None] | None,
+    keeper: Keeper,
+    store: TableStore,
+) -> list[str | None]:
+    """Workers measure and draw; this thread writes in order. Returns each photo's overlay."""
+    folder, names, drawn = store.folder or Path(), PictureNames(), list[str | None]()
+    with (
+        label_exporter(folder / "export", formats) as export_labels,
+        ledger.recording(store) as record,
+        closing(keeper.results(tasks, workers, scheduler)) as results,
+    ):
+        for task, result, piece in results:
+            name = names.take(result.name)
+            path = task.photo.path.as_posix() if isinstance(task.photo, PhotoFile) else ""
+            record(result, ledger.tags.of_photo.get(path))
+            if result.fruit is not None:
+                places = {
+                    "overlay": [folder / "overlays" / name],
+                    "mask": [(folder / "masks" / name).with_suffix(".png")],
+                    "upright": export_photo_paths(folder / "export", formats, name),
+                }
+                for kind in keeper.pictures:
+                    for place in places[kind]:
+                        piece.place(kind, place)
+                # Labels are of all fruit that shows, or they would teach a model to miss some.
+                shown = [result.fruit] if result.far is None else [result.fruit, result.far]
+                if formats:
+                    export_labels(name, result.size, Detections.concatenate(shown))
+            has_overlay = "overlay" in keeper.pictures and result.fruit is not None
+            drawn.append(f"overlays/{name}" if has_overlay else None)
+            if progress:
+                progress(len(drawn), len(tasks) if isinstance(tasks, list) else None)
+    return drawn
 
-    def count_into(
-        self, store: TableStore, overlays: bool, formats: Collection[str]
-    ) -> list[str | None]:
-        """Workers measure and draw; this thread writes rows in order. Returns each photo's overlay."""
-        folder, names, drawn = store.folder or Path(), PictureNames(), []
-        total = len(self.sources) if isinstance(self.sources, list) else None
 
-        def work(task: tuple[Source, str]) -> tuple[PhotoResult, str, Tags | None]:
-            source, picture = task
-            result = self.measure(source, partial(_write_pictures, folder, picture, overlays, formats))
-            path = source.path.as_posix() if isinstance(source, PhotoFile) else ""
-            return result, picture, self.ledger.tags.of_photo.get(path)
-
-        tasks = ((source, names.take(source.name)) for source in self.sources)
-        with (
-            label_exporter(folder / "export", formats) as export_labels,
-            self.ledger.recording(store) as record,
-            closing(map_in_order(work, tasks, self.workers)) as results,
-        ):
-            for result, picture, tags in results:
-                record(result, tags)
-                drawn.append(f"overlays/{picture}" if overlays and result.fruit is not None else None)
-                if formats and result.fruit is not None:
-                    export_labels(picture, result.size, result.fruit)
-                if self.progress:
-                    self.progress(len(drawn), total)
-        return drawn
-
-
-def _read_tags(files: list[PhotoFile], table: "TableSource | None", pattern: str | None) -> PhotoTags:
+def _read_tags(files: list[Path], table: "TableSource | None", pattern: str | None) -> PhotoTags:
     if table is None and pattern is None:
         return PhotoTags()
     if table is not None and pattern is not None:
         raise InputError("Give either a table of photos or a pattern, not both.")
     if not files:
         raise InputError("A table of photos or a pattern applies to files, not to arrays.")
-    paths = [file.path.as_posix() for file in files]
+    paths = [file.as_posix() for file in files]
     return tags_from_names(paths, pattern or "") if table is None else tags_from_table(paths, table)
-
-
-def _write_pictures(
-    out: Path, name: str, overlays: bool, formats: Collection[str], frame: Frame, result: PhotoResult
-) -> None:
-    if overlays and result.fruit is not None:
-        write_image(
-            out / "overlays" / name, draw_overlay(frame.pixels, result.fruit, result.sizing.marker), 85
-        )
-    write_export_photo(out / "export", formats, name, frame.pixels)

@@ -22,19 +22,10 @@ class CountResult:
     """
 
     def __init__(self, ledger: Ledger, store: TableStore) -> None:
-        self.photos, self.absent, self.model_id = (
-            ledger.photos,
-            list(ledger.tags.absent),
-            ledger.model_id,
-        )
-        self._text_columns = (
-            "image",
-            "note",
-            "group",
-            "model_id",
-            *PLACE_COLUMNS,
-            *ledger.tag_headings.values(),
-        )
+        self.photos, self.absent = ledger.photos, list(ledger.tags.absent)
+        self.model_id, self.crop, self._has_bunches = ledger.model_id, ledger.crop, ledger.has_bunches
+        words = ("image", "note", "group", "model_id", "review", "crop")
+        self._text_columns = (*words, *PLACE_COLUMNS, *ledger.tag_headings.values())
         self._store, self._written_ns = store, _written_ns(store)
 
     @property
@@ -59,7 +50,7 @@ class CountResult:
 
     @cached_property
     def bunches(self) -> "DataFrame":
-        """A row for each bunch."""
+        """A row for each bunch. Trees have none."""
         return self._read("bunches")
 
     @cached_property
@@ -80,6 +71,8 @@ class CountResult:
     def _read(self, table: str) -> "DataFrame":
         import pandas as pd
 
+        if table == "bunches" and not self._has_bunches:
+            return pd.DataFrame(columns=["image", "bunch", "count"])
         folder = self._store.folder
         if _written_ns(self._store) != self._written_ns:
             raise InputError(f"{folder} has been written again since this count.")

@@ -1,19 +1,21 @@
 """The tables of a count. Fruit and bunch rows are written as photos finish, and never held."""
 
 import io
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import numpy as np
 
 from cropload.core.errors import InputError
 from cropload.core.ids import id_key, natural_order
 from cropload.io.csv_writer import CsvWriter, csv_writer
 from cropload.io.photo_tags import PhotoTags, Tags
-from cropload.jobs.measure import PhotoResult
+from cropload.jobs.measure import Measurer, PhotoResult
 from cropload.measure.plants import PLACE_COLUMNS, PLANT_COLUMNS, View, plant_rows
 from cropload.measure.summary import BIN_WIDTH, Group, Summary
-from cropload.measure.traits import BUNCH_COLUMNS, FRUIT_COLUMNS, PHOTO_COLUMNS
+from cropload.measure.traits import BUNCH_WORDS, trait_columns
 
 TABLES = ("counts", "fruit", "bunches", "plants", "summary", "sizes")
 Row = dict[str, Any]
@@ -22,7 +24,7 @@ _USUAL_GROUPS = ("plot", "genotype", "variety", "cultivar", "clone", "treatment"
 _DECIMALS = {
     "_per_px": 5,
     "_px": 1,
-    "_count": 1,
+    "bunch_count": 1,
     "_mm": 2,
     "_ml": 3,
     "_g": 3,
@@ -30,6 +32,7 @@ _DECIMALS = {
     "score": 3,
     "compactness": 3,
 }
+_FIRST, _LAST = ("image", "count", "status", "note"), ("model_id", "model_count", "review")
 _TOP_FOLDER = "(top)"  # the row of photos that lie beside folders of others
 _UNTAGGED = "not covered by the table or pattern of photos"
 
@@ -67,8 +70,15 @@ class Ledger:
         photos: the rows of counts.csv.
     """
 
-    def __init__(self, tags: PhotoTags, group_by: Sequence[str], scaled: bool, model_id: str) -> None:
-        self.tags, self.scaled, self.model_id = tags, scaled, model_id
+    def __init__(self, tags: PhotoTags, group_by: Sequence[str], measurer: Measurer) -> None:
+        detector, ranged = measurer.detector, measurer.depth is not None
+        self.tags, self.model_id, self.crop = tags, detector.model_id, detector.crop
+        self.scaled, self._masks = measurer.scale.given or ranged, measurer.masks
+        # A plug-in that names no crop may still number bunches.
+        self.has_bunches = self.crop.in_bunches or (
+            detector.card.bunches if detector.card else not self.crop.name
+        )
+        self._columns = trait_columns(self.scaled, ranged)
         self.group_by = [name.lower() for name in group_by] or [
             n for n in _USUAL_GROUPS if n in tags.columns
         ]
@@ -76,56 +86,45 @@ class Ledger:
             known = ", ".join(tags.columns) or "none; give --photos or --pattern"
             raise InputError(f"Cannot group by {min(unknown)!r}. The photos' tags are: {known}.")
         self.photos: list[Row] = []
-        self.overall = Summary(scaled)
+        self.overall = Summary(self.scaled)
         self._groups: dict[tuple[str, str], Group] = {}
         self._views = [
             View(self._place(name, listed))
             for name, listed in tags.absent.items()
             if listed.get("plant")
         ]
-        measures = {
-            name
-            for table in (PHOTO_COLUMNS, BUNCH_COLUMNS, FRUIT_COLUMNS)
-            for part in table
-            for name in part
-        }
-        taken = measures | {"image", "status", "note", "model_id"}
+        taken = {name for columns in self._columns.values() for name in columns} | {*_FIRST, *_LAST}
         self.tag_headings = {name: f"{name}_tag" if name in taken else name for name in tags.columns}
 
     @contextmanager
     def recording(self, store: TableStore) -> Iterator[Callable[[PhotoResult, Tags | None], None]]:
         """Yield a function that takes each photo, and write the remaining tables at the end."""
-        tag_headings = self.tag_headings.values()
+        tag_headings, fruit_columns = self.tag_headings.values(), self._suitable(self._columns["fruit"])
+        bunch_store = store if self.has_bunches else TableStore(None)
         with (
-            store.open("fruit", ["image", *self._columns(FRUIT_COLUMNS)]) as fruit,
-            store.open("bunches", ["image", *self._columns(BUNCH_COLUMNS), *tag_headings]) as bunches,
+            store.open("fruit", ["image", *fruit_columns, *["instance"] * self._masks]) as fruit,
+            bunch_store.open("bunches", ["image", *self._columns["bunches"], *tag_headings]) as bunches,
         ):
 
             def record(result: PhotoResult, tags: Tags | None) -> None:
                 headed = {self.tag_headings[name]: value for name, value in (tags or {}).items()}
                 if result.fruit is not None:
-                    fruit.write({"image": result.name, **result.traits.fruit})
+                    columns = {name: result.traits.fruit.get(name) for name in fruit_columns}
+                    numbers = {"instance": np.arange(1, len(result.fruit) + 1)} if self._masks else {}
+                    fruit.write({"image": result.name, **columns, **numbers})
                     bunches.write({"image": result.name, **result.traits.bunches, **headed})
                 self.photos.append(self._photo_row(result, tags) | headed)
                 self._tally(result, tags)
 
             yield record
-        photo_columns = [
-            "image",
-            "count",
-            "status",
-            "note",
-            *self._columns(PHOTO_COLUMNS),
-            *tag_headings,
-            "model_id",
-        ]
+        photo_columns = [*_FIRST, *self._suitable(self._columns["photo"]), *tag_headings, *_LAST]
         store.write("counts", photo_columns, self.photos)
-        store.write("plants", PLANT_COLUMNS, self.plants())
+        store.write("plants", self._suitable(PLANT_COLUMNS), self.plants())
         self._write_groups(store)
 
     def plants(self) -> list[Row]:
         """The rows of plants.csv."""
-        rows = plant_rows(self._views, self.model_id)
+        rows = plant_rows(self._views, self.model_id, self.crop.name)
         if "row" not in self.tags.columns and any(row["row"] for row in rows):
             return [row | {"row": row["row"] or _TOP_FOLDER} for row in rows]
         return rows
@@ -136,15 +135,21 @@ class Ledger:
             self._groups.values(), key=lambda g: (self.group_by.index(g.by), natural_order(g.name))
         )
 
-    def _columns(self, columns: tuple[Sequence[str], Sequence[str]]) -> list[str]:
-        return [*columns[0], *(columns[1] if self.scaled else ())]
+    def _suitable(self, columns: Iterable[str]) -> list[str]:
+        return [name for name in columns if self.has_bunches or not name.startswith(BUNCH_WORDS)]
 
     def _photo_row(self, result: PhotoResult, tags: Tags | None) -> Row:
         notes, status = list(result.notes), result.status
         if self.tags.columns and (tags is None or not tags.get("plant", "unused")):
             notes, status = [*notes, _UNTAGGED], "warning" if status == "ok" else status
         row = {"image": result.name, "count": None, "status": status, "note": "; ".join(notes)}
-        return row | result.traits.photo | {"model_id": self.model_id}
+        how = {"model_id": self.model_id, "model_count": result.model_count, "review": result.review}
+        return (
+            row
+            | result.traits.photo
+            | how
+            | ({} if result.far is None else {"far_count": len(result.far)})
+        )
 
     def _tally(self, result: PhotoResult, tags: Tags | None) -> None:
         summaries = [self.overall]
@@ -157,12 +162,16 @@ class Ledger:
         for summary in summaries if result.countable else ():
             summary.add(result.traits)
         if "plant" not in self.tags.columns or (tags or {}).get("plant"):
-            view = View(self._place(result.name, tags or {}))
-            if result.countable:
-                view = View(
-                    view.place, result.count, result.traits.photo["bunches"], result.count_in_doubt
+            self._views.append(
+                View(
+                    self._place(result.name, tags or {}),
+                    result.count if result.countable else None,
+                    result.traits.photo.get("bunches", np.nan),
+                    result.count_in_doubt,
+                    result.model_count,
+                    result.review,
                 )
-            self._views.append(view)
+            )
 
     def _place(self, photo: str, tags: Tags) -> tuple[str, ...]:
         """Without a plant tag, each photo is a plant, named like it, and each folder a row."""
@@ -173,7 +182,7 @@ class Ledger:
     def _write_groups(self, store: TableStore) -> None:
         groups, unit = [Group("all", "all", self.overall), *self.groups()], self.overall.unit
         rows = [{"by": group.by, "group": group.name, **group.summary.row()} for group in groups]
-        store.write("summary", list(rows[0]), rows)
+        store.write("summary", self._suitable(rows[0]), rows)
         with store.open("sizes", ["by", "group", f"from_{unit}", f"to_{unit}", "well_seen"]) as sizes:
             for group in groups:
                 bins = sorted(group.summary.histogram.items())

@@ -97,7 +97,7 @@ class _StoredModel:
 def _load(where: str | Path, device: str, expected_id: str) -> _StoredModel:
     from cropload.jobs.models import load_model
 
-    model = load_model(where, device=device) if device != "cpu" else load_model(where)
+    model = load_model(where, device=device)
     if model.model_id != expected_id:
         raise InputError(f"A worker's model {where} is {model.model_id}, not {expected_id}.")
     return _StoredModel(where, device, expected_id, model)

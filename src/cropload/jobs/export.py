@@ -4,23 +4,29 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from cropload.core.columns import Pixels
 from cropload.core.errors import InputError
 from cropload.core.shapes import bunch_boxes
 from cropload.core.types import Detections, FruitLabels, Labels
 from cropload.io.atomic import write_bytes
 from cropload.io.labels import coco_writer, write_labelme, write_yolo
-from cropload.io.photos import encode_jpeg
 
 _PHOTO_FOLDERS = {"coco": "coco/images", "yolo": "yolo/images", "labelme": "labelme"}
 _YOLO_SETTINGS = b"train: images\nval: images\nnames:\n  0: fruit\n"
 
 
-def write_export_photo(folder: Path, formats: Collection[str], name: str, pixels: Pixels) -> None:
-    """Copy a photo into each dataset as an upright JPEG: tools differ on EXIF, and few read HEIC."""
-    content = encode_jpeg(pixels, quality=95) if formats else b""
-    for form in formats:
-        write_bytes(folder / _PHOTO_FOLDERS[form] / name, content)
+def checked_formats(export: Collection[str]) -> set[str]:
+    """The formats' names in lower case."""
+    formats = {form.lower() for form in export}
+    if unknown := formats - set(_PHOTO_FOLDERS):
+        raise InputError(
+            f"Cannot export as {min(unknown)!r}. The formats are {', '.join(_PHOTO_FOLDERS)}."
+        )
+    return formats
+
+
+def export_photo_paths(folder: Path, formats: Collection[str], name: str) -> list[Path]:
+    """Where each dataset has its copy of a photo."""
+    return [folder / _PHOTO_FOLDERS[form] / name for form in formats]
 
 
 @contextmanager
@@ -28,10 +34,6 @@ def label_exporter(
     folder: Path, formats: Collection[str]
 ) -> Iterator[Callable[[str, tuple[int, int], Detections], None]]:
     """Yield `add(name, (width, height), fruit)`, which writes a photo's labels in each format."""
-    if unknown := set(formats) - set(_PHOTO_FOLDERS):
-        raise InputError(
-            f"Cannot export as {min(unknown)!r}. The formats are {', '.join(_PHOTO_FOLDERS)}."
-        )
     with ExitStack() as stack:
         add_coco = (
             stack.enter_context(coco_writer(folder / "coco/annotations.json"))

@@ -123,11 +123,12 @@ def plan_samples(
     *,
     out: str | os.PathLike[str] | None = None,
     seed: int = 0,
+    crop: str | None = None,
 ) -> pd.DataFrame:
     """Choose `size` plants to weigh in each block, as a samples' table with the weights left empty."""
     if size < 1 or seed < 0:
         raise InputError("A plan needs at least one plant, and a seed that is not negative.")
-    plan = plan_table(read_blocks(plants, None, None, {}, Remarks()), size, seed)
+    plan = plan_table(read_blocks(plants, None, None, {"crop": crop or ""}, Remarks()), size, seed)
     if plan.empty:
         raise InputError("No plant has any fruit counted, so there is none to weigh.")
     if out is not None:
@@ -148,9 +149,9 @@ def plan_table(blocks: list[Block], size: int, seed: int = 0) -> pd.DataFrame:
         for block in blocks
         for i in choose_plants(block.counts, size, seed=seed)
     ]
-    return pd.DataFrame(lines, columns=["block", "row", "plant", "count"]).assign(
-        weight_kg=np.nan, bunches=np.nan
-    )
+    plan = pd.DataFrame(lines, columns=["block", "row", "plant", "count"]).assign(weight_kg=np.nan)
+    maybe_grapes = any(block.crop.in_bunches or not block.crop.name for block in blocks)
+    return plan.assign(bunches=np.nan) if maybe_grapes else plan
 
 
 def write_forecast(forecast: Forecast, folder: Path) -> None:
@@ -229,8 +230,8 @@ def _notes(forecast: BlockForecast) -> list[str]:
         notes.append(f"Left out, as the weight looks mistyped: {some(slips)}.")
     if not block.settings.plants:
         notes.append(
-            f"The total is that of the {len(block.counts):,} listed plants. "
-            "The block's total, and t/ha, need its number of plants."
+            f"The total is that of the {len(block.counts):,} listed {block.crop.plants}. "
+            f"The block's total, and t/ha, need its number of {block.crop.plants}."
         )
     if forecast.source == "samples":
         if len(np.unique(block.counts.row[forecast.samples])) < ENOUGH_ROWS and len(block.row_names) > 1:
@@ -245,7 +246,7 @@ def _notes(forecast: BlockForecast) -> list[str]:
         )
     if forecast.source == "borrowed" and not block.settings.berry_at_harvest_g:
         notes.append(
-            "No berry weight was given, so berries are assumed to weigh what the calibration's did."
+            f"No {block.settings.word} weight was given, so it is assumed to be the calibration's."
         )
     return notes
 

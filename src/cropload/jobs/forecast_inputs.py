@@ -23,6 +23,8 @@ from cropload.io.tables import Table, TableSource, read_table
 _MAX_SIDES = 8
 _SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}
 _WEIGHT_WORDS = ("weight", "fruit_weight", "crop_weight", "harvest_weight", "yield", "mass", "fruit")
+_COUNT_WORDS = ["berries", "berry_count", "fruit_count", "apples", "pomegranates"]
+_CHECKED = "checked photos"
 _WHOLE_BLOCK = ("plants", "area_ha", "harvest_kg")
 
 
@@ -30,12 +32,18 @@ def _with_units(words: Iterable[str], units: Iterable[str]) -> list[str]:
     return [f"{word}{end}" for word in words for end in (*(f"_{unit}" for unit in units), "")]
 
 
+_FRUIT_WEIGHTS = ("berry_weight_g", "harvest_berry_weight_g", "berry_weight_error")
 _SAMPLE_ALIASES = {
     "weight": _with_units(_WEIGHT_WORDS, TO_KG) + list(TO_KG),
     "bunches": ["clusters", "bunch_count", "cluster_count"],
 }
 _BLOCK_ALIASES = {
-    "plants": ["vines", "trees", "number_of_plants", "number_of_vines", "plant_count", "vine_count"],
+    "plants": [
+        form.format(word)
+        for word in ("plant", "vine", "tree")
+        for form in ("{}s", "number_of_{}s", "{}_count")
+    ],
+    **{name: [name.replace("berry", "fruit")] for name in _FRUIT_WEIGHTS},
     "area": _with_units(["area"], TO_HA) + list(TO_HA),
     "harvest": _with_units(["harvest"], [*TO_KG, "t", "tons"])[:-1],
 }
@@ -62,9 +70,7 @@ def read_blocks(
     remarks: Remarks,
 ) -> list[Block]:
     """Each block of the plants' table. The blocks' table goes before the shared `settings`."""
-    table = read_table(
-        plants, ["plant", "count"], {"count": ["berries", "berry_count"]}, "The plants' table"
-    )
+    table = read_table(plants, ["plant", "count"], {"count": _COUNT_WORDS}, "The plants' table")
     if not len(table):
         raise InputError(f"{table.name} lists no plants.")
     views = _Views(table)
@@ -75,7 +81,8 @@ def read_blocks(
     shared = validated(BlockSettings, settings, "Settings")
     own = {} if blocks is None else _read_block_settings(blocks, list(views.lines), settings, remarks)
     found = {
-        key: views.block(key, own.get(key, shared)) for key in sorted(views.lines, key=natural_order)
+        key: views.block(key, own.get(key, shared), remarks)
+        for key in sorted(views.lines, key=natural_order)
     }
     if samples is not None:
         _add_samples(samples, found, remarks)
@@ -122,11 +129,13 @@ class _Views:
     def __init__(self, table: Table) -> None:
         self.table = table
         self.names = {column: _names(table, column) for column in ("block", "row", "plant")}
-        self.text = {column: table.text(column) for column in ("side", "model_id", "capture")}
+        self.text = {column: table.text(column) for column in ("side", "model_id", "capture", "crop")}
+        self.review = np.array([review.lower() for review in table.text("review")])
         self.count = _amounts(table, "count")
         self.count[[status.lower() in ("failed", "unmeasured") for status in table.text("status")]] = (
             np.nan
         )
+        self.model_count = _amounts(table, "model_count")
         self.diameter = _amounts(table, "diameter_mm")
         self.seen = np.nan_to_num(_amounts(table, "seen_share"), nan=1.0)
         if np.any(self.seen > 1.001):
@@ -135,7 +144,7 @@ class _Views:
         for line, name in enumerate(self.names["block"]):
             self.lines[id_key(name)].append(line)
 
-    def block(self, key: str, settings: BlockSettings) -> Block:
+    def block(self, key: str, settings: BlockSettings, remarks: Remarks) -> Block:
         lines, rows, plants = self.lines[key], self.names["row"], self.names["plant"]
         keys = [(id_key(rows[line]), id_key(plants[line])) for line in lines]
         first_line = dict(zip(keys[::-1], lines[::-1], strict=True))
@@ -150,21 +159,23 @@ class _Views:
                 f"{self.table.name} lists {len(ordered)} plants in block {name!r}, "
                 f"which is said to have only {settings.plants}."
             )
-        counted = [line for line in lines if not np.isnan(self.count[line])]
+        count, checked = self._treated_alike(lines, name, remarks)
+        counted = np.array(lines)[~np.isnan(count)].tolist()
+        settings = settings.model_copy(update={"crop": settings.crop or self._only("crop", lines)})
         plant = np.array([plant_number[pair] for pair in keys])
         counts, sides = combine_views(
             np.array([row_number[row] for row, _ in ordered]),
             plant,
             self._sides(lines, counted),
-            self.count[lines],
+            count,
             self.seen[lines],
         )
-        sized = np.nan_to_num(self.count[lines] * (self.diameter[lines] > 0))
+        sized = np.nan_to_num(count * (self.diameter[lines] > 0))
         summed = np.bincount(plant, sized * np.nan_to_num(self.diameter[lines]))
         counts = counts.with_diameters(summed / np.maximum(np.bincount(plant, sized), 1e-9))
         setup = Setup(
             model_id=self._only("model_id", counted),
-            capture=self._only("capture", counted) or settings.capture,
+            capture=_CHECKED if checked else self._only("capture", counted) or settings.capture,
             sides=sides,
             trellis=settings.trellis,
         )
@@ -173,6 +184,24 @@ class _Views:
         return Block(
             name, list(row_names.values()), plant_names, counts, weights, setup, settings, bunches
         )
+
+    def _treated_alike(self, lines: list[int], block: str, remarks: Remarks) -> tuple[Floats, bool]:
+        """A block's counts, and whether a person checked them all. Otherwise they are the model's own.
+
+        Samples that were corrected would calibrate the other plants' uncorrected counts too low.
+        """
+        count, review = self.count[lines], self.review[lines]
+        touched, checked = np.isin(review, ("corrected", "checked")), review == "checked"
+        if not touched.any() or "model_count" not in self.table.cells:
+            return count, False
+        if checked[~np.isnan(count)].all():
+            return count, True
+        share = f"{checked.sum():,} of {np.isfinite(count).sum():,}"
+        remarks.notes.append(
+            f"Corrections{f' in block {block}' if block else ''} are not used, as only {share} counts "
+            "are checked. The samples and the rest must be counted alike."
+        )
+        return np.where(touched, self.model_count[lines], count), False
 
     def _sides(self, lines: list[int], counted: list[int]) -> Ints:
         side = {line: _SIDE_WORDS.get(key := id_key(self.text["side"][line]), key) for line in counted}
@@ -198,10 +227,10 @@ def _read_block_settings(
     source: TableSource, known: list[str], shared: Mapping[str, Any], remarks: Remarks
 ) -> dict[str, BlockSettings]:
     table = read_table(source, ["block"], _BLOCK_ALIASES, "The blocks' table")
-    plain = ["plants", "berry_weight_g", "harvest_berry_weight_g", "growth_factor", "berry_weight_error"]
+    plain = ["plants", "growth_factor", *_FRUIT_WEIGHTS]
     columns: dict[str, list[Any]] = {
         **{name: table.numbers(name).tolist() for name in plain},
-        **{name: table.text(name) for name in ("trellis", "capture", "like", "at_harvest")},
+        **{name: table.text(name) for name in ("trellis", "capture", "crop", "like", "at_harvest")},
         "area_ha": table.numbers("area", TO_HA).tolist(),
         "harvest_kg": table.numbers("harvest", TO_KG | {"t": 1000}).tolist(),
     }

@@ -1,8 +1,6 @@
 """From photos or arrays to each one's fruit and traits, as a stream."""
 
-import itertools
 import math
-import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,21 +8,22 @@ from typing import Literal
 
 import numpy as np
 
-from cropload.core.columns import Pixels
+from cropload.core.columns import Bools, Ints
 from cropload.core.errors import InputError
+from cropload.core.masks import paint_outlines
 from cropload.core.types import Detections, Detector, Frame
-from cropload.core.units import GRAPE_DENSITY_G_ML
 from cropload.geometry.scale import Scale
-from cropload.io.photos import PhotoFile, find_photos, focal_length_px, photo_size, read_photo
+from cropload.io.depth import read_depth
+from cropload.io.photos import PhotoFile, focal_length_px, photo_size, read_photo
+from cropload.jobs.corrections import Review
 from cropload.jobs.detectors import NamedDetector, named_detector
 from cropload.jobs.parallel import PixelBudget, map_in_order
+from cropload.jobs.sources import Depth, Photo, Task, gather_tasks
 from cropload.measure.quality import UNCOUNTABLE, Fault, photo_faults
+from cropload.measure.ranging import DepthCamera
 from cropload.measure.sizing import Sizing, size_fruit
 from cropload.measure.traits import Traits, measure_traits, number_bunches
 
-Photo = str | os.PathLike[str] | Pixels | Frame
-"""A file, a folder of photos, a uint8 RGB array, or a frame."""
-Source = PhotoFile | Frame
 Status = Literal["ok", "warning", "failed"]
 
 
@@ -33,9 +32,14 @@ class PhotoResult:
     """What one photo shows.
 
     Attributes:
-        fruit: None if the photo failed.
+        fruit: the fruit that counts, with a person's corrections. None if the photo failed.
         notes: why it failed, or why its count or sizes are in doubt.
         size: the upright photo's (width, height).
+        found: all that the model found.
+        far: the fruit that depth puts behind the row, which does not count. None without depth.
+        review: whether a person has corrected the photo, or checked all of it.
+        model_count: what could stand for its plant without corrections, if anything.
+        mask: if asked for, (height, width) numbers: i + 1 where row i of `fruit` shows, and else 0.
     """
 
     name: str
@@ -44,6 +48,11 @@ class PhotoResult:
     size: tuple[int, int] = (0, 0)
     sizing: Sizing = field(default_factory=Sizing)
     traits: Traits = field(default_factory=Traits)
+    found: Detections | None = None
+    far: Detections | None = None
+    review: Review = ""
+    model_count: int | None = None
+    mask: Ints | None = None
 
     @property
     def count(self) -> int | None:
@@ -56,100 +65,127 @@ class PhotoResult:
     @property
     def countable(self) -> bool:
         """Whether the count may stand for its plant."""
-        return self.fruit is not None and not UNCOUNTABLE & set(self.notes)
+        return self.fruit is not None and UNCOUNTABLE.isdisjoint(self.notes)
 
     @property
     def count_in_doubt(self) -> bool:
         """Whether a note concerns the count, and not only the sizes."""
-        return any(isinstance(note, Fault) for note in self.notes)
+        return not set(Fault).isdisjoint(self.notes)
 
 
 @dataclass(frozen=True)
 class Measurer:
-    """Reads and measures one photo at a call, from any number of threads."""
+    """Reads and measures one photo at a call, from any number of threads or processes.
+
+    Attributes:
+        density_g_ml: by default the crop's.
+    """
 
     detector: NamedDetector
-    scale: Scale
-    density_g_ml: float
+    scale: Scale = field(default_factory=Scale)
+    density_g_ml: float | None = None
+    depth: DepthCamera | None = None
+    masks: bool = False
     budget: PixelBudget = field(default_factory=PixelBudget)
 
     def __post_init__(self) -> None:
-        if not 0.1 <= self.density_g_ml <= 2:
+        if self.density_g_ml is not None and not 0.1 <= self.density_g_ml <= 2:
             raise InputError("The fruit's density must be from 0.1 to 2 g/ml.")
+        if self.depth and self.scale.given:
+            raise InputError("--depth gives the scale. Leave out the marker, distance or --mm-per-px.")
 
     def __call__(
-        self, source: Source, use: Callable[[Frame, PhotoResult], None] | None = None
+        self, task: Task, use: Callable[[Frame, PhotoResult], None] | None = None
     ) -> PhotoResult:
         """`use` sees the pixels before they are let go. Bad input gives a failed result."""
+        photo = task.photo
         try:
-            size = photo_size(source.path) if isinstance(source, PhotoFile) else source.pixels.shape[:2]
+            if task.problem:
+                raise InputError(task.problem)
+            size = photo_size(photo.path) if isinstance(photo, PhotoFile) else photo.pixels.shape[:2]
             with self.budget.holding(math.prod(size)):
-                return self._measure(source, use)
+                frame = read_photo(*photo) if isinstance(photo, PhotoFile) else photo
+                result = self._measure(frame, task)
+                if use:
+                    use(frame, result)
+                return result
         except InputError as error:
-            return PhotoResult(source.name, None, (str(error),))
+            return PhotoResult(photo.name, None, (str(error),))
 
-    def _measure(self, source: Source, use: Callable[[Frame, PhotoResult], None] | None) -> PhotoResult:
-        frame, focal_px = source if isinstance(source, Frame) else read_photo(*source), None
-        if isinstance(source, PhotoFile) and (self.scale.marker_mm or self.scale.distance_mm):
-            focal_px = focal_length_px(source.path)
-        pixels, fruit = frame.pixels, number_bunches(self.detector(frame))
-        sizing = size_fruit(pixels, fruit, self.scale, focal_px)
-        result = PhotoResult(
+    def _measure(self, frame: Frame, task: Task) -> PhotoResult:
+        pixels, review, mask = frame.pixels, task.correction.review, None
+        if self.masks:
+            found, mask = self.detector.segment(frame)
+        else:
+            found = self.detector(frame) if task.found is None else task.found
+        found = number_bunches(found)
+        shown = task.correction.apply(found, self.detector.model_id)
+        near, sizing = self._size(frame, task, shown)
+        fruit = number_bunches(shown[near])
+        own = found[self._size(frame, task, found)[0]] if review else fruit
+        own_faults = faults = photo_faults(pixels, own)
+        if review:
+            faults = [] if review == "checked" else photo_faults(pixels, fruit)
+        if mask is not None and review:
+            mask = paint_outlines(fruit.ellipse, fruit.visible_share, pixels.shape[:2])
+        elif mask is not None and not near.all():
+            mask = np.append(0, near.cumsum() * near).astype(np.int32)[mask]
+        return PhotoResult(
             frame.name,
             fruit,
-            tuple(filter(None, [*photo_faults(pixels, fruit), sizing.note])),
-            (pixels.shape[1], pixels.shape[0]),
-            sizing,
-            measure_traits(pixels, fruit, sizing, self.density_g_ml),
+            notes=tuple(filter(None, [*faults, sizing.note])),
+            size=(pixels.shape[1], pixels.shape[0]),
+            sizing=sizing,
+            traits=measure_traits(
+                pixels, fruit, sizing, self.density_g_ml or self.detector.crop.density_g_ml
+            ),
+            found=found,
+            far=replace(shown, bunch=np.full(len(shown), -1))[~near] if self.depth else None,
+            review=review,
+            model_count=len(own) if UNCOUNTABLE.isdisjoint(own_faults) else None,
+            mask=mask,
         )
-        if use:
-            use(frame, result)
-        return result
+
+    def _size(self, frame: Frame, task: Task, fruit: Detections) -> tuple[Bools, Sizing]:
+        """(N,) which fruit counts, and the sizes of that fruit."""
+        focal_px = None
+        if isinstance(task.photo, PhotoFile) and (
+            self.scale.marker_mm or self.scale.distance_mm or self.depth
+        ):
+            focal_px = focal_length_px(task.photo.path)
+        if self.depth is None or task.depth is None:
+            return np.ones(len(fruit), bool), size_fruit(
+                frame.pixels, number_bunches(fruit), self.scale, focal_px
+            )
+        depth = read_depth(task.depth) if isinstance(task.depth, Path) else task.depth
+        height, width = frame.pixels.shape[:2]
+        return self.depth.size_near_fruit(fruit, depth, (width, height), focal_px)
 
 
 def measure_photos(
     photos: Photo | Iterable[Photo],
     *,
     model: str | Path | Detector = "grape",
+    device: str = "cpu",
     scale: Scale | None = None,
-    density_g_ml: float = GRAPE_DENSITY_G_ML,
+    depth: Depth | None = None,
+    density_g_ml: float | None = None,
+    masks: bool = False,
     workers: int | None = None,
 ) -> Iterator[PhotoResult]:
     """Yield each photo's result in order. Nothing is written or kept, so `photos` may be endless.
 
-    With several workers, a few photos are taken ahead. `workers=1` answers each before taking the next.
+    The options are those of `count_photos`. With several workers, a few photos are taken ahead.
+    `workers=1` answers each before taking the next.
 
     >>> one_berry = lambda frame: Detections(xy=[[5, 5]])
     >>> [photo.count for photo in measure_photos(np.zeros((9, 9, 3), np.uint8), model=one_berry)]
     [1]
     """
-    sources, detector = gather_sources(photos), named_detector(model)
-    measurer = Measurer(detector, scale or Scale(), density_g_ml)
-    return map_in_order(measurer, sources, detector.workers if workers is None else workers)
-
-
-def gather_sources(photos: Photo | Iterable[Photo]) -> list[PhotoFile] | Iterator[Source]:
-    """A list if all are files or folders. With arrays among them, each is taken only when needed."""
-    if isinstance(photos, str | os.PathLike | Frame) or (
-        isinstance(photos, np.ndarray) and photos.ndim < 4
-    ):
-        photos = [photos]
-    rest: Iterator[Photo] = iter(photos)
-    paths: list[str | os.PathLike[str]] = []
-    for photo in rest:
-        if not isinstance(photo, str | os.PathLike):
-            return _stream(itertools.chain(paths, [photo], rest))
-        paths.append(photo)
-    if not paths:
-        raise InputError("No photos were given.")
-    return find_photos(paths)
-
-
-def _stream(photos: Iterable[Photo]) -> Iterator[Source]:
-    for number, photo in enumerate(photos, 1):
-        if isinstance(photo, str | os.PathLike):
-            yield from find_photos([photo])
-        else:
-            frame = photo if isinstance(photo, Frame) else Frame(np.asarray(photo))
-            # Copied, because a camera may fill the same array again while a worker still reads it.
-            yield replace(frame, pixels=frame.pixels.copy(), name=frame.name or f"frame-{number:06}")
+    tasks, detector = gather_tasks(photos, depth), named_detector(model, device=device)
+    measurer = Measurer(
+        detector, scale or Scale(), density_g_ml, depth.camera() if depth else None, masks
+    )
+    return map_in_order(
+        measurer, map(Task.corrected, tasks), detector.workers if workers is None else workers
+    )

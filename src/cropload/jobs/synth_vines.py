@@ -2,28 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cropload.core.errors import InputError
-from cropload.core.types import Labels
+from cropload.core.types import FruitLabels, Labels
+from cropload.io.atomic import write_bytes
 from cropload.io.csv_writer import csv_writer
+from cropload.io.kept import Kept, Key, Piece, file_stamp, fingerprint
 from cropload.io.labels import coco_writer, write_yolo
-from cropload.io.output import output_folder
-from cropload.io.photos import find_photos, read_photo, write_image
-from cropload.jobs.parallel import PixelBudget, map_in_order, usable_cores
+from cropload.io.output import output_folder, owning
+from cropload.io.photos import encode_jpeg, encode_levels, find_photos, read_photo
+from cropload.jobs.parallel import PixelBudget, map_in_order
 from cropload.synth.options import VineOptions, check_seed
 from cropload.synth.render import Rendering
 from cropload.synth.vines import render_vines
 
 MOST_PHOTOS = 1_000_000
-PICTURE_RESULTS = ("images", "instances", "depth", "annotations.json")
-_LARGEST_LEVEL = np.iinfo(np.uint16).max
+_PICTURES = ("images", "instances", "depth")
+PICTURE_RESULTS = (*_PICTURES, "annotations.json")
 _PIXELS_AT_ONCE = 16_000_000
 _PHOTO_COLUMNS = ("image", "seed", "count", "bunches", "mm_per_px", "focal_px", "distance_m")
+_PHOTO_DECIMALS = {"mm_per_px": 6, "focal_px": 2, "distance_m": 4}
 OUTLINE_COLUMNS = (
     "x_px",
     "y_px",
@@ -64,62 +68,113 @@ def synth_vines(
     backgrounds: str | Path | None = None,
     yolo: bool = False,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> SynthResult:
     """Render `count` labelled photos into `out`. Sets with different seeds share no scene.
 
+    A run that was cut short goes on where it stopped.
+
     Args:
         backgrounds: a folder of photos without fruit, to put behind the vines.
         yolo: write YOLO boxes as well as COCO labels.
+        scheduler: the address of a Dask scheduler, whose workers then render.
         progress: told the number of photos done, and `count`.
     """
     check_seed(seed)
     if not 1 <= count <= MOST_PHOTOS:
         raise InputError(f"count must be from 1 to {MOST_PHOTOS:,}, not {count}.")
-    options, budget, fruit = options or VineOptions(), PixelBudget(_PIXELS_AT_ONCE), 0
     behind = [photo.path for photo in find_photos([backgrounds])] if backgrounds else []
+    scenes, kept, fruit = _Scenes(seed, options or VineOptions(), behind), Kept(Path(out)), 0
+    size = scenes.options.width, scenes.options.height
+    render = partial(map_in_order, scenes.draw, workers=workers, scheduler=scheduler, shared=behind[:1])
     results = (*PICTURE_RESULTS, "truth.csv", "fruit.csv", "labels", "bunches")
-    with (
-        output_folder(Path(out), "synth vines", results, behind) as draft,
-        coco_writer(draft / "annotations.json") as add_coco,
-        csv_writer(
-            draft / "truth.csv", _PHOTO_COLUMNS, {"mm_per_px": 6, "focal_px": 2, "distance_m": 4}
-        ) as photos,
-        csv_writer(draft / "fruit.csv", _FRUIT_COLUMNS, dict.fromkeys(_FRUIT_COLUMNS[3:], 3)) as berries,
-    ):
-
-        def draw(number: int) -> tuple[Labels, dict[str, Any], dict[str, Any]]:
-            """Write one photo. Only its truth is handed on, which takes little memory."""
-            name, scene = f"vines-{seed}-{number:06d}.jpg", seed * MOST_PHOTOS + number
-            with budget.holding(options.width * options.height):
-                background = read_photo(behind[scene % len(behind)]).pixels if behind else None
-                photo = render_vines(scene, options, background)
-                write_pictures(draft, name, photo)
-            return photo.labels, _photo_columns(name, scene, photo), _fruit_columns(name, photo)
-
-        with closing(map_in_order(draw, range(count), workers or usable_cores())) as drawn:
-            for done, (labels, summary, columns) in enumerate(drawn, 1):
-                add_coco(f"images/{summary['image']}", (options.width, options.height), labels)
+    with owning(Path(out), "synth vines"):
+        with (
+            output_folder(Path(out), "synth vines", results, behind) as draft,
+            coco_writer(draft / "annotations.json") as add_coco,
+            csv_writer(draft / "truth.csv", _PHOTO_COLUMNS, _PHOTO_DECIMALS) as photos,
+            csv_writer(
+                draft / "fruit.csv", _FRUIT_COLUMNS, dict.fromkeys(_FRUIT_COLUMNS[3:], 3)
+            ) as berries,
+            closing(kept.resume(render, range(count), scenes.key)) as drawn,
+        ):
+            for number, piece in drawn:
+                name, tables = piece.facts["image"], piece.tables
+                for kind, path in _picture_paths(name).items():
+                    piece.place(kind, draft / path)
+                labels = Labels(FruitLabels(**tables["labels"]), tables["bunches"]["boxes"])
+                add_coco(f"images/{name}", size, labels)
                 if yolo:
-                    write_yolo(draft, summary["image"], (options.width, options.height), labels)
-                photos.write(summary)
-                berries.write(columns)
+                    write_yolo(draft, name, size, labels)
+                photos.write(piece.facts)
+                berries.write({"image": name, **tables["fruit"]})
                 fruit += len(labels.fruit)
                 if progress:
-                    progress(done, count)
+                    progress(number + 1, count)
+        kept.drop_all()
     return SynthResult(Path(out), count, fruit)
 
 
+@dataclass(frozen=True)
+class _Scenes:
+    """The photos of one set, by number."""
+
+    seed: int
+    options: VineOptions
+    backgrounds: list[Path]
+    budget: PixelBudget = field(default_factory=lambda: PixelBudget(_PIXELS_AT_ONCE))
+
+    def draw(self, number: int) -> Piece:
+        scene, behind = self._scene(number)
+        with self.budget.holding(self.options.width * self.options.height):
+            photo = render_vines(scene, self.options, read_photo(behind).pixels if behind else None)
+            labels, name = photo.labels, f"vines-{self.seed}-{number:06d}.jpg"
+            return Piece(
+                _photo_columns(name, scene, photo),
+                {
+                    "labels": vars(labels.fruit),
+                    "bunches": {"boxes": labels.bunch_boxes},
+                    "fruit": _fruit_columns(photo),
+                },
+                _pictures(photo),
+            )
+
+    def key(self, number: int) -> Key:
+        scene, behind = self._scene(number)
+        made_from = fingerprint(scene, self.options, behind, behind and file_stamp(behind))
+        return Key(str(number), made_from, _PICTURES)
+
+    def _scene(self, number: int) -> tuple[int, Path | None]:
+        scene = self.seed * MOST_PHOTOS + number
+        return scene, self.backgrounds[scene % len(self.backgrounds)] if self.backgrounds else None
+
+
+def picture_files(name: str, photo: Rendering) -> dict[str, bytes]:
+    """By relative path: a photo, and its instance numbers and depth in millimetres as 16-bit PNGs."""
+    pictures = _pictures(photo)
+    return {path: pictures[kind] for kind, path in _picture_paths(name).items()}
+
+
 def write_pictures(folder: Path, name: str, photo: Rendering) -> None:
-    """Write a photo, with its instance numbers and its depth in millimetres as 16-bit PNGs."""
-    if len(photo.labels.fruit) > _LARGEST_LEVEL:
-        raise InputError(
-            f"{name} shows over {_LARGEST_LEVEL:,} fruit. Choose a smaller picture or larger fruit."
-        )
-    depth_mm = np.nan_to_num(1000 * photo.depth_m + 0.5).clip(0, _LARGEST_LEVEL)
-    write_image(folder / "images" / name, photo.pixels, quality=95)
-    for kind, levels in (("instances", photo.instances), ("depth", depth_mm)):
-        write_image((folder / kind / name).with_suffix(".png"), levels.astype(np.uint16))
+    """Write the `picture_files`."""
+    for path, content in picture_files(name, photo).items():
+        write_bytes(folder / path, content)
+
+
+def _pictures(photo: Rendering) -> dict[str, bytes]:
+    depth_mm = np.nan_to_num(1000 * photo.depth_m + 0.5).clip(0, np.iinfo(np.uint16).max)
+    contents = (
+        encode_jpeg(photo.pixels, 95),
+        encode_levels(photo.instances),
+        encode_levels(depth_mm.astype(np.uint16)),
+    )
+    return dict(zip(_PICTURES, contents, strict=True))
+
+
+def _picture_paths(name: str) -> dict[str, str]:
+    as_png = name.removesuffix(".jpg") + ".png"
+    return {kind: f"{kind}/{name if kind == 'images' else as_png}" for kind in _PICTURES}
 
 
 def outline_columns(photo: Rendering) -> dict[str, Any]:
@@ -131,13 +186,12 @@ def outline_columns(photo: Rendering) -> dict[str, Any]:
 
 def _photo_columns(name: str, seed: int, photo: Rendering) -> dict[str, Any]:
     counts = (len(photo.labels.fruit), len(photo.labels.bunch_boxes))
-    values = (name, seed, *counts, photo.mm_per_px, photo.camera.focal_px, photo.focus_m)
+    values = (name, seed, *counts, *map(float, (photo.mm_per_px, photo.camera.focal_px, photo.focus_m)))
     return dict(zip(_PHOTO_COLUMNS, values, strict=True))
 
 
-def _fruit_columns(name: str, photo: Rendering) -> dict[str, Any]:
+def _fruit_columns(photo: Rendering) -> dict[str, Any]:
     return {
-        "image": name,
         "instance": np.arange(1, len(photo.size_mm) + 1),
         "bunch": photo.labels.fruit.bunch,
         **outline_columns(photo),

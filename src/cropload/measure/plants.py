@@ -10,50 +10,62 @@ from typing import Any
 from cropload.core.ids import id_key, natural_order
 
 PLACE_COLUMNS = ("block", "row", "plant", "side")
+_HOW_COUNTED = ("model_id", "capture", "crop")
 PLANT_COLUMNS = (
     *PLACE_COLUMNS,
     "count",
     "seen_share",
     "status",
-    "model_id",
-    "capture",
+    *_HOW_COUNTED,
     "bunches",
     "photos",
+    "model_count",
+    "review",
 )
 
 
 @dataclass(frozen=True)
 class View:
-    """One photo of a (block, row, plant, side). `count` is None if it cannot stand for the plant."""
+    """One photo of a (block, row, plant, side). A count is None if it cannot stand for the plant.
+
+    Attributes:
+        model_count: the count without a person's corrections.
+        review: `corrected`, `checked` or empty.
+    """
 
     place: tuple[str, ...]
     count: int | None = None
     bunches: float = math.nan
     doubtful: bool = False
+    model_count: int | None = None
+    review: str = ""
 
 
-def plant_rows(views: Iterable[View], model_id: str) -> list[dict[str, Any]]:
+def plant_rows(views: Iterable[View], model_id: str, crop: str) -> list[dict[str, Any]]:
     """Average the photos of each side. A side with no usable photo has an empty count."""
     by_place = defaultdict(list)
     for view in views:
         by_place[tuple(map(id_key, view.place))].append(view)
-    rows = []
-    for place in sorted(by_place, key=lambda place: tuple(map(natural_order, place))):
-        used = [view for view in by_place[place] if view.count is not None]
-        row: dict[str, Any] = dict(zip(PLACE_COLUMNS, by_place[place][0].place, strict=True))
-        row |= {
-            "seen_share": 0,
-            "status": "failed",
-            "model_id": model_id,
-            "capture": "photos",
-            "photos": len(used),
-        }
-        if used:
-            row["count"] = round(fmean(view.count or 0 for view in used), 2)
-            row["bunches"] = round(fmean(view.bunches for view in used), 2)
-            row |= {
-                "seen_share": 1,
-                "status": "warning" if any(view.doubtful for view in used) else "ok",
-            }
-        rows.append(row)
-    return rows
+    how = dict(zip(_HOW_COUNTED, (model_id, "photos", crop), strict=True))
+    ordered = sorted(by_place, key=lambda place: tuple(map(natural_order, place)))
+    return [_side_row(by_place[place]) | how for place in ordered]
+
+
+def _side_row(views: list[View]) -> dict[str, Any]:
+    used = [view for view in views if view.count is not None]
+    checked = used and all(view.review == "checked" for view in used)
+    return {
+        **dict(zip(PLACE_COLUMNS, views[0].place, strict=True)),
+        "count": _mean(view.count for view in used),
+        "seen_share": int(bool(used)),
+        "status": "failed" if not used else "warning" if any(view.doubtful for view in used) else "ok",
+        "bunches": _mean(view.bunches for view in used),
+        "photos": len(used),
+        "model_count": _mean(view.model_count for view in views),
+        "review": "checked" if checked else "corrected" if any(view.review for view in views) else "",
+    }
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(fmean(known), 2) if known else None

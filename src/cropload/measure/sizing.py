@@ -17,7 +17,7 @@ from cropload.geometry.scale import (
 )
 from cropload.measure.bunches import bunch_extents, covered_area, group_means
 
-_USUAL_FOCAL_35MM = 30  # between a phone's main camera and a standard lens
+USUAL_FOCAL_35MM = 30  # between a phone's main camera and a standard lens
 _THICKEST_BUNCH = 6  # in berry diameters; anything wider is several bunches
 _HEIGHT_PER_WIDTH = (
     1.15  # of visible berries over a bunch's mean width: the median of 200 rendered bunches
@@ -67,7 +67,7 @@ def size_fruit(
     if corners is None:
         return Sizing(note="no millimetres: no marker found")
     if not (focal_px := focal_px or focal_from_perspective(corners, size)):
-        focal_px = focal_35mm_to_px(_USUAL_FOCAL_35MM, size)
+        focal_px = focal_35mm_to_px(USUAL_FOCAL_35MM, size)
         note = f"focal length unknown, so sizes may be some percent off; {_ASK_FOCAL}"
     plane = marker_plane(corners, scale.marker_mm, focal_px, size)
     if scale.marker_offset_mm is None:

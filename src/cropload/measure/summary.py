@@ -64,7 +64,8 @@ class Summary:
         for name in traits.fruit.keys() & self._sizes:
             self._moments[name].add(traits.fruit[name][well_seen])
         if (diameter := traits.fruit.get(self._sizes[0])) is not None:
-            self.histogram.update((diameter[well_seen] // BIN_WIDTH[self.unit]).astype(int).tolist())
+            sized = diameter[well_seen & np.isfinite(diameter)]
+            self.histogram.update((sized // BIN_WIDTH[self.unit]).astype(int).tolist())
 
     def row(self) -> dict[str, float]:
         """Totals, then means. What was not measured is NaN."""

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from cropload.core.columns import Pixels
 from cropload.core.shapes import bunch_boxes
 from cropload.core.types import WELL_SEEN, Detections
+from cropload.geometry.depth import RangedFruit
 from cropload.geometry.scale import Sizes
 from cropload.measure.bunches import bunch_extents, compactness, group_means
 from cropload.measure.colour import turned
@@ -18,40 +19,28 @@ _BOX = ("left_px", "top_px", "right_px", "bottom_px")
 SIZE_COLUMNS = ("diameter_mm", "length_mm", "width_mm", "volume_ml", "weight_g")
 _MEAN_SIZES = tuple(f"fruit_{name}" for name in SIZE_COLUMNS)
 
-# Each table's columns: those it always has, and those it has with a scale.
-FRUIT_COLUMNS = (
-    (
-        "x_px",
-        "y_px",
-        "diameter_px",
-        "score",
-        "length_px",
-        "width_px",
-        "visible_share",
-        "well_seen",
-        "bunch",
-        "turned",
-    ),
-    SIZE_COLUMNS,
-)
-BUNCH_COLUMNS = (
-    (
-        "bunch",
-        "count",
-        *_BOX,
-        "length_px",
-        "width_px",
-        "compactness",
-        "turned_share",
-        "well_seen",
-        "fruit_diameter_px",
-    ),
-    ("length_mm", "width_mm", *_MEAN_SIZES, "visible_weight_g"),
-)
-PHOTO_COLUMNS = (
-    ("bunches", "turned_share", "well_seen", "fruit_diameter_px"),
-    (*_MEAN_SIZES, "visible_weight_g", "mm_per_px", "marker_mm_per_px", "marker_offset_mm"),
-)
+_FRUIT = ("x_px", "y_px", "diameter_px", "score", "length_px", "width_px", "visible_share", "well_seen")
+_BUNCH = ("bunch", "count", *_BOX, "length_px", "width_px", "compactness", "turned_share", "well_seen")
+BUNCH_WORDS = ("bunch", "turned")
+"""How the names of the columns that suit only grapes begin."""
+
+
+def trait_columns(scaled: bool, ranged: bool) -> dict[str, list[str]]:
+    """The columns of the tables `fruit`, `bunches` and `photo`, with a scale, depth or neither."""
+    fruit = [*_FRUIT, "bunch", "turned"]
+    bunches = [*_BUNCH, "fruit_diameter_px"]
+    photo = ["bunches", "turned_share", "well_seen", "fruit_diameter_px"]
+    if scaled or ranged:
+        fruit += SIZE_COLUMNS
+        bunches += ["length_mm", "width_mm", *_MEAN_SIZES, "visible_weight_g"]
+        photo += [*_MEAN_SIZES, "visible_weight_g", "mm_per_px"]
+    if ranged:
+        fruit += ["depth_mm"]
+        photo += ["far_count"]
+    elif scaled:
+        photo += ["marker_mm_per_px", "marker_offset_mm"]
+    return {"fruit": fruit, "bunches": bunches, "photo": photo}
+
 
 Table = dict[str, NDArray[Any]]
 
@@ -101,6 +90,8 @@ def _fruit_table(pixels: Pixels, fruit: Detections, sizes: Sizes | None, density
     if sizes is not None:
         measured = (sizes.diameter_mm, sizes.length_mm, sizes.width_mm, sizes.volume_ml)
         table.update(zip(SIZE_COLUMNS, (*measured, sizes.volume_ml * density_g_ml), strict=True))
+    if isinstance(sizes, RangedFruit):
+        table["depth_mm"] = sizes.depth_mm
     return table
 
 

@@ -5,7 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cropload.core.crops import Crop
 from cropload.geometry.scale import Scale
+from cropload.measure.ranging import DepthCamera
 from cropload.measure.summary import BIN_WIDTH, Group, Summary
 from cropload.report.gallery import thumbnail
 from cropload.report.page import load_templates, write_page
@@ -57,8 +59,9 @@ def write_count_report(
     groups: Sequence[Group],
     plants: Sequence[Mapping[str, Any]],
     absent: Sequence[str],
-    scale: Scale,
+    scale: str,
     model: str,
+    crop: Crop,
 ) -> None:
     """Write the page. `pictures` gives each photo's overlay, relative to the page."""
     drawn = [(photo, picture) for photo, picture in zip(photos, pictures, strict=True) if picture]
@@ -86,8 +89,11 @@ def write_count_report(
         groups=[(group, group.summary.row(), axis.fill(group.summary.histogram)) for group in groups],
         plants=plants,
         absent=absent,
-        scale=_scale_sentence(scale),
+        scale=scale,
         model=model,
+        crop=crop,
+        reviews=Counter(photo["review"] for photo in photos),
+        far=[photo["far_count"] for photo in photos if "far_count" in photo],
     )
 
 
@@ -95,7 +101,11 @@ def _spread(items: list[Any], most: int) -> list[Any]:
     return items if len(items) <= most else [items[n * len(items) // most] for n in range(most)]
 
 
-def _scale_sentence(scale: Scale) -> str:
+def scale_sentence(scale: Scale, depth: DepthCamera | None) -> str:
+    """Where the sizes come from."""
+    if depth:
+        beyond = f"beyond {depth.max_depth_m:g} m" if depth.max_depth_m else "across an alley"
+        return f"Each fruit's scale comes from its own depth. Fruit {beyond} is behind the row."
     if scale.mm_per_px:
         return f"The scale is {scale.mm_per_px:g} mm per pixel, as given."
     if scale.distance_mm:

@@ -114,7 +114,10 @@ class BlockView:
         colours = np.where(self.checks.outlying, ALERT, ACCENT).tolist()
         axes.scatter(sampled, self._kg, 22, colours, zorder=3, rasterized=len(sampled) > 500)
         axes.set(
-            xlabel="Fruit counted", ylabel="Weight when sampled (kg)", xlim=(0, None), ylim=(0, None)
+            xlabel=f"{self.forecast.block.crop.fruits.capitalize()} counted",
+            ylabel="Weight when sampled (kg)",
+            xlim=(0, None),
+            ylim=(0, None),
         )
 
     def _draw_errors(self, axes: Axes) -> None:
@@ -145,6 +148,7 @@ class BlockView:
     def _draw_sizes(self, axes: Axes) -> None:
         axes.plot(self.checks.sizes, self.checks.errors_alone, "o--", color=MUTED, label="Samples alone")
         axes.plot(self.checks.sizes, self.checks.errors, "o-", color=ACCENT, label="With the counts")
-        axes.set(xlabel="Plants weighed", ylabel="Mean error of the total", ylim=(0, None))
+        plants = self.forecast.block.crop.plants.capitalize()
+        axes.set(xlabel=f"{plants} weighed", ylabel="Mean error of the total", ylim=(0, None))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
         axes.legend()

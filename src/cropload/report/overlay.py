@@ -23,6 +23,7 @@ _BUNCH_COLOURS = [
 ]
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 _FALSE, _MISSED, _MARKER = (0, 230, 255), (255, 0, 255), (0, 255, 60)
+_FAR = (70, 110, 255)
 _SUBPIXEL_BITS = 4
 _BOX_CORNERS = np.array([[0, 1], [2, 1], [2, 3], [0, 3]])
 
@@ -68,6 +69,11 @@ class _Canvas:
             ellipse_outlines(np.hstack([xy, np.tile([across, across, 0], (len(xy), 1))])), colour, 2
         )
 
+    def crosses(self, fruit: Detections, colour: Colour) -> None:
+        reach = np.fmax(fruit.diameter_px, 12 * self.text_size / self.scale)[:, None, None] / 3
+        for stroke in ([[-1, -1], [1, 1]], [[-1, 1], [1, -1]]):
+            self.outlines(fruit.xy[:, None] + reach * stroke, colour, 2)
+
     def label(self, text: str, corner: Sequence[float], colour: Colour) -> int:
         """Write on a tab above `corner`, kept within the picture. Returns the tab's right edge."""
         font, weight = cv2.FONT_HERSHEY_SIMPLEX, max(round(self.text_size * 1.6), 1)
@@ -98,9 +104,16 @@ class _Canvas:
 
 
 def draw_overlay(
-    pixels: Pixels, fruit: Detections, marker: Floats | None = None, side_px: int = OVERLAY_SIDE_PX
+    pixels: Pixels,
+    fruit: Detections,
+    marker: Floats | None = None,
+    side_px: int = OVERLAY_SIDE_PX,
+    far: Detections | None = None,
 ) -> Pixels:
-    """Outline each fruit in its bunch's colour, number each bunch, and frame the (4, 2) marker."""
+    """Outline each fruit in its bunch's colour, number each bunch, and frame the (4, 2) marker.
+
+    `far` fruit, which is not counted, is crossed out.
+    """
     canvas = _Canvas(pixels, side_px)
     boxes = bunch_boxes(fruit.xy, fruit.ellipse, fruit.bunch, (pixels.shape[1], pixels.shape[0]))
     colours = {
@@ -115,7 +128,10 @@ def draw_overlay(
         canvas.label(f"#{bunch + 1}: {(fruit.bunch == bunch).sum()}", boxes[bunch, :2].tolist(), colour)
     if marker is not None:
         canvas.outlines(marker[None], _MARKER, 2)
-    canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
+    right = canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
+    if far is not None:
+        canvas.crosses(far, _FAR)
+        canvas.label(f"{len(far)} behind the row", (right / canvas.scale, 0), _FAR)
     return canvas.pixels
 
 
