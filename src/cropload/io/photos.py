@@ -53,11 +53,12 @@ class PhotoFile(NamedTuple):
     name: str
 
 
-def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
+def find_photos(inputs: Iterable[str | os.PathLike[str]], keep_levels: bool = False) -> list[PhotoFile]:
     """List the given files and the photos below the given folders, each once, in order of name.
 
     Hidden files, depth images and the pictures that cropload drew into an output folder are left out.
     A missing path among others is listed, so that it fails by name when it is read.
+    `keep_levels` lists the images that look like depth too, as label images do.
     """
     given = [Path(os.path.abspath(path)) for path in inputs]  # noqa: PTH100 (links keep their names)
     if given and not any(path.exists() for path in given):
@@ -69,7 +70,7 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]]) -> list[PhotoFile]:
     if not found:
         raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {', '.join(map(str, given))}.")
     common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
-    photos = _without_depth(list(found.values()))
+    photos = list(found.values()) if keep_levels else _without_depth(list(found.values()))
     names = {path: _printable(path.relative_to(common).as_posix()) for path in photos}
     return sorted(
         (PhotoFile(*item) for item in names.items()),
@@ -98,13 +99,14 @@ def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterato
 
 def _without_depth(paths: list[Path]) -> list[Path]:
     """Depth is in a 16-bit grey file, or a preview of one, that is named so or shares a photo's name."""
-    namesakes = Counter((path.parent, _plain_name(path.stem)) for path in paths)
+    named = {path for path in paths if "depth" in path.stem.lower()}
+    namesakes = Counter((path.parent, _plain_name(path.stem)) for path in paths if path not in named)
 
     def is_depth(path: Path) -> bool:
-        has_twin = namesakes[path.parent, _plain_name(path.stem)] > 1
-        if has_twin and "depth" in path.stem.lower():
-            return True
-        return (has_twin or "depth" in f"{path.parent.name}/{path.stem}".lower()) and holds_depth(path)
+        twins = namesakes[path.parent, _plain_name(path.stem)]
+        if path in named:
+            return twins > 0 or holds_depth(path)
+        return (twins > 1 or "depth" in path.parent.name.lower()) and holds_depth(path)
 
     return [path for path in paths if not is_depth(path)] or paths
 

@@ -1,7 +1,9 @@
 """Checking users' settings against a model, with messages that name the key."""
 
+import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -9,6 +11,22 @@ from pydantic import BaseModel, ValidationError
 from cropload.core.errors import InputError
 
 _Model = TypeVar("_Model", bound=BaseModel)
+MAX_SETTINGS_MB = 5
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """The content of a user's TOML file."""
+    if not path.is_file():
+        raise InputError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_SETTINGS_MB * 2**20:
+        raise InputError(f"{path} is over {MAX_SETTINGS_MB} MB.")
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"{path} is not TOML: {error}. Save it as UTF-8, with text in straight quotes, "
+            "decimal points in numbers and / in paths."
+        ) from None
 
 
 def validated(model: type[_Model], values: Any, where: str) -> _Model:

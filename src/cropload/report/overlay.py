@@ -37,7 +37,7 @@ def shrink(pixels: Pixels, side_px: int) -> Pixels:
     return np.asarray(cv2.resize(pixels, size), np.uint8)
 
 
-class _Canvas:
+class Canvas:
     """A copy of a photo, drawn on in the photo's own coordinates."""
 
     def __init__(self, pixels: Pixels, side_px: int) -> None:
@@ -114,7 +114,7 @@ def draw_overlay(
 
     `far` fruit, which is not counted, is crossed out.
     """
-    canvas = _Canvas(pixels, side_px)
+    canvas = Canvas(pixels, side_px)
     boxes = bunch_boxes(fruit.xy, fruit.ellipse, fruit.bunch, (pixels.shape[1], pixels.shape[0]))
     colours = {
         bunch: _BUNCH_COLOURS[bunch % len(_BUNCH_COLOURS)]
@@ -137,7 +137,7 @@ def draw_overlay(
 
 def draw_errors(pixels: Pixels, hits: Detections, false: Detections, missed: FruitLabels) -> Pixels:
     """Draw hits white, false detections cyan and missed labels magenta."""
-    canvas, is_dot = _Canvas(pixels, OVERLAY_SIDE_PX), np.isnan(missed.box[:, 0])
+    canvas, is_dot = Canvas(pixels, OVERLAY_SIDE_PX), np.isnan(missed.box[:, 0])
     canvas.fruit(hits, _WHITE)
     canvas.fruit(false, _FALSE)
     canvas.rings(missed.xy[is_dot], _MISSED)

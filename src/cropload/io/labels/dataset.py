@@ -76,7 +76,7 @@ def read_dataset(
         raise InputError(
             f"{folder} is not a folder. Give the folder that holds the photos and their labels."
         )
-    names = {found.path: found.name for found in find_photos([root])}
+    names = {found.path: found.name for found in find_photos([root], keep_levels=True)}
     photos, masks = layout.split_pictures(list(names), root)
     # Rendered label images are results, which the search for photos passes over.
     masks += [root / name for name in result_files(root) if name.startswith("instances/")]
