@@ -18,7 +18,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from cropload import __version__
-from cropload.io.atomic import write_bytes
+from cropload.io.atomic import DRAFT, write_bytes
 
 Item = TypeVar("Item")
 KEPT = ".kept"
@@ -121,7 +121,8 @@ class Kept:
         wanted = {self._path(item).stem for item in items}
         for path in self._folder.glob("*"):
             with suppress(FileNotFoundError):
-                being_written = path.name.startswith(".") and time.time() - path.stat().st_mtime < 60
+                # Single photos may be kept meanwhile, by threads that hold no lock.
+                being_written = path.name.startswith(DRAFT) and time.time() - path.stat().st_mtime < 60
                 if path.stem not in wanted and not being_written:
                     path.unlink()
 

@@ -1,5 +1,6 @@
 """Keeping a second run out of a folder."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -28,6 +29,8 @@ def locked(folder: Path) -> Iterator[None]:
         return
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        if not os.access(folder, os.W_OK):
+            raise PermissionError(0, "it is read-only")
         # SQLite's file lock works on every system, and loads far sooner than the libraries for locks.
         lock = sqlite3.connect(folder / LOCK, timeout=0, check_same_thread=False)
     except (OSError, sqlite3.Error) as error:
@@ -40,7 +43,7 @@ def locked(folder: Path) -> Iterator[None]:
             if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
                 message = f"Another run is writing to {folder}. Wait for it, or choose another --out."
                 raise FolderBusyError(message) from None
-            raise InputError(f"Cannot write to {folder}: {error}.") from error
+            raise InputError(f"Cannot lock {folder / LOCK}: {error}.") from error
         _held.add(holder)
         try:
             yield

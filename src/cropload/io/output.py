@@ -11,12 +11,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from cropload.core.errors import InputError
-from cropload.io.atomic import write_bytes
+from cropload.io.atomic import DRAFT, remove_drafts, write_bytes
 from cropload.io.lock import locked
 
 RECORD = ".cropload-output"
 _VERSION = 1
-_DRAFT = ".draft-run"
 
 _Files = dict[str, int | None]  # each result's path in the folder, and its checksum if it is editable
 
@@ -57,8 +56,8 @@ def output_folder(
         earlier = {name: mark for name, mark in recorded.items() if name.split("/")[0] in results}
         others = {name: mark for name, mark in recorded.items() if name not in earlier}
         _refuse_losses(out, command, results, inputs, earlier)
-        draft = out / _DRAFT
-        shutil.rmtree(draft, ignore_errors=True)  # a killed run's
+        draft = out / f"{DRAFT}run"
+        remove_drafts(out)
         try:
             draft.mkdir()
             yield draft

@@ -1,35 +1,30 @@
 """The one reader of users' tables: CSV, spreadsheets and DataFrames, as people really save them."""
 
-import csv
-import io
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, Union
+from typing import TYPE_CHECKING, NoReturn, TypeAlias, Union
 
 import numpy as np
-from bs4 import UnicodeDammit
 from numpy.typing import NDArray
-from python_calamine import CalamineError, CalamineWorkbook
 
 from cropload.core.errors import InputError
 from cropload.io.csv_writer import unguard
 from cropload.io.numerals import decimal_mark, parse_number
+from cropload.io.table_files import MAX_FILE_MB as MAX_FILE_MB
+from cropload.io.table_files import Lines, as_text, check_size, file_readings
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 TableSource: TypeAlias = Union[str, os.PathLike[str], "DataFrame"]
-_Lines: TypeAlias = Iterator[tuple[int, list[str]]]
 
-MAX_FILE_MB = 200
 _HEADER_LINES = 50
-_SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _PLANT_ALIASES = {
     name: [f"{word}{end}" for word in words for end in ("", "_id", "_no", "_number", "_name")]
     for name, words in {"block": ["block"], "row": ["row"], "plant": ["plant", "vine", "tree"]}.items()
@@ -128,7 +123,7 @@ def read_table(
     """
     spellings = {**_PLANT_ALIASES, **(aliases or {})}
     if isinstance(source, str | os.PathLike):
-        name, readings = Path(source).name, _file_readings(Path(source))
+        name, readings = Path(source).name, file_readings(Path(source))
     else:
         readings = iter([(_frame_lines(source), "")])
     rejected = []
@@ -160,11 +155,12 @@ def _apply_aliases(headings: list[str], aliases: Mapping[str, Iterable[str]]) ->
     return names
 
 
-def _gather(name: str, names: list[str], headings: list[str], lines: _Lines, separator: str) -> Table:
+def _gather(name: str, names: list[str], headings: list[str], lines: Lines, separator: str) -> Table:
     width = max(index for index, column in enumerate(names) if column) + 1
     places = [index for index, column in enumerate(names) if column in _PLANT_ALIASES]
     numbers, rows = [], []
     for number, cells in lines:
+        check_size(name, len(rows), width)
         first = next((cell.strip() for cell in cells if cell.strip()), "")
         if not first or _SUMMARY.fullmatch(first) or first == "```":
             continue
@@ -188,50 +184,8 @@ def _gather(name: str, names: list[str], headings: list[str], lines: _Lines, sep
     return Table(name, columns, dict(zip(names, headings, strict=True)), numbers, separator != ";")
 
 
-def _file_readings(path: Path) -> Iterator[tuple[_Lines, str]]:
-    """Each way to see the file as lines of cells, with its separator: a sheet, or a separator, each."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give the table in it.")
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    if path.stat().st_size > MAX_FILE_MB * 2**20:
-        raise InputError(f"{path.name} is over {MAX_FILE_MB} MB. Split it into smaller tables.")
-    if path.suffix.lower() in _SPREADSHEETS:
-        yield from ((lines, "") for lines in _sheets(path))
-        return
-    content = path.read_bytes() or b"\n"  # no bytes at all would be logged as undecodable
-    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
-    for separator in ",;\t|":
-        yield _csv_lines(text.replace("\0", ""), separator, path.name), separator
-
-
-def _csv_lines(text: str, separator: str, name: str) -> _Lines:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield reader.line_num, cells
-    except csv.Error as error:
-        raise InputError(f"{name}, line {reader.line_num} is not CSV: {error}.") from None
-
-
-def _sheets(path: Path) -> Iterator[_Lines]:
-    try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(path.read_bytes()))
-        for sheet in book.sheet_names:
-            rows = book.get_sheet_by_name(sheet, load_merged_cells=False).to_python(
-                skip_empty_area=False
-            )
-            yield enumerate(([_as_text(value) for value in row] for row in rows), 1)
-    except CalamineError as error:
-        raise InputError(f"{path.name} cannot be read as a spreadsheet: {error}.") from None
-
-
-def _frame_lines(frame: "DataFrame") -> _Lines:
+def _frame_lines(frame: "DataFrame") -> Lines:
     if any(frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     rows = frame.astype(object).where(frame.notna(), "").itertuples(index=False, name=None)
-    return enumerate(([_as_text(value) for value in row] for row in chain([frame.columns], rows)), 1)
-
-
-def _as_text(value: Any) -> str:
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return enumerate(([as_text(value) for value in row] for row in chain([frame.columns], rows)), 1)

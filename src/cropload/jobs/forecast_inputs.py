@@ -20,7 +20,7 @@ from cropload.forecast.settings import BlockSettings
 from cropload.io.settings import validated
 from cropload.io.tables import Table, TableSource, read_table
 
-_MAX_SIDES = 8
+_MAX_SIDES, _MAX_CALIBRATION_MB = 8, 20
 _SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}
 _WEIGHT_WORDS = ("weight", "fruit_weight", "crop_weight", "harvest_weight", "yield", "mass", "fruit")
 _COUNT_WORDS = ["berries", "berry_count", "fruit_count", "apples", "pomegranates"]
@@ -91,6 +91,8 @@ def read_blocks(
 
 def read_calibration(path: Path) -> CalibrationFile:
     """Load a `calibration.json`."""
+    if path.is_file() and path.stat().st_size > _MAX_CALIBRATION_MB * 2**20:
+        raise InputError(f"{path.name} is over {_MAX_CALIBRATION_MB} MB, which no calibration is.")
     try:
         content = json.loads(path.read_bytes())
     except (OSError, ValueError, RecursionError) as error:

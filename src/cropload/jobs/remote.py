@@ -73,7 +73,8 @@ def cluster(work: Callable[[Any], Any], address: str, shared: Collection[Path]) 
         yield Pool(start, lambda: threads(int(time.monotonic() / _RECOUNT_S)) or 1)
     except distributed.KilledWorker as error:
         raise InputError("Several workers died on the same item. Give each more memory.") from error
-    except (CancelledError, ConnectionError) as error:
+    except (CancelledError, distributed.comm.CommClosedError, ConnectionError, TimeoutError) as error:
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its tracebacks add nothing
         raise InputError(f"The scheduler at {address} was lost. Run the command again.") from error
     finally:
         client.close()
