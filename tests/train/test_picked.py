@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from balls import GREEN, PLUM, RED, YELLOW, ball
+from cutouts import GREEN, PLUM, RED, YELLOW, ball
 from hypothesis import given
 from hypothesis import strategies as st
 
