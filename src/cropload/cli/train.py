@@ -8,10 +8,18 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from cropload.core.errors import InputError
+
 
 def train(
-    data: Annotated[list[Path], Argument(help="Folders of photos with their labels.")],
-    out: Annotated[Path, Option(help="The new model's folder. Run again to resume.")],
+    data: Annotated[
+        list[Path],
+        Argument(help="Folders of photos with their labels, or the folder of `cropload serve`."),
+    ],
+    out: Annotated[
+        Path | None,
+        Option(help="The new model's folder; the app's folder needs none. Run again to resume."),
+    ] = None,
     start: Annotated[
         str | None, Option("--from", help="Fine-tune this shipped model or model folder.")
     ] = None,
@@ -51,6 +59,7 @@ def train(
     from rich.console import Console
     from rich.progress import Progress
 
+    from cropload.jobs.improve import improve_model, is_app_data
     from cropload.jobs.train import train_model
     from cropload.jobs.train_settings import TrainSettings
 
@@ -84,6 +93,13 @@ def train(
                 logged_minutes.add(minute)
                 console.print(f"{minute} of {minutes:g} minutes. {state}")
 
+        if len(data) == 1 and is_app_data(data[0]):
+            improvement = improve_model(data[0], out, settings, show)
+            progress.stop()
+            typer.echo(improvement.summary())
+            return
+        if out is None:
+            raise InputError("Give --out, the folder for the new model.")
         card = train_model(data, out, settings, show)
     if "f1" in (scores := card.scores):
         typer.echo(

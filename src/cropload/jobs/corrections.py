@@ -95,6 +95,7 @@ class Correction:
         checked: whether `fruit` was declared right. It then stands whatever the model.
         revision: how often it has been saved.
         photo: the photo's name at the time, for a person who reads the file.
+        editor: names the page that saved it, which may save again without having heard the answer.
     """
 
     model_id: str = ""
@@ -104,6 +105,7 @@ class Correction:
     checked: bool = False
     revision: int = 0
     photo: str = ""
+    editor: str = ""
 
     @property
     def review(self) -> Review:
@@ -146,6 +148,7 @@ class Correction:
                 content["checked"] is True,
                 int(content["revision"]),
                 str(content.get("photo", "")),
+                str(content.get("editor", "")),
             )
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"The corrections cannot be read: {error}.") from error
@@ -173,12 +176,14 @@ class Corrections:
         """Put `correction` on the disk, and return it with its new revision.
 
         Raises:
-            ConflictError: if the stored revision is no longer the one that `correction` began from.
+            ConflictError: if another editor has saved since the revision that `correction` began from.
         """
         with _SAVING:
-            if self.read(key).revision != correction.revision:
+            stored = self.read(key)
+            is_own = correction.editor and correction.editor == stored.editor
+            if stored.revision != correction.revision and not is_own:
                 raise ConflictError("This photo has been changed in another tab or on another device.")
-            saved = replace(correction, revision=correction.revision + 1)
+            saved = replace(correction, revision=stored.revision + 1)
             with replacing(self.path(key)) as draft, draft.open("w") as file:
                 file.write(json.dumps(saved.to_json(), separators=(",", ":")))
                 file.flush()

@@ -1,0 +1,1 @@
+"""The local web app: routes and messages. The work is done in `jobs`."""
