@@ -57,7 +57,11 @@ def dataset(folder, files):
         ("train/images/a.b.jpg", "train/labels/a.b.txt", YOLO),
         ("JPEGImages/a.jpg", "Annotations/a.xml", VOC),
         ("a.jpg", "_annotations.coco.json", coco()),
-        ("images/a.jpg", "result.json", coco("C:\\upload\\a.jpg", segmentation={"counts": "x"})),
+        (
+            "images/a.jpg",
+            "result.json",
+            coco("C:\\upload\\a.jpg", segmentation={"counts": "011", "size": [1, 2]}),
+        ),
         ("a.jpg", "coco.json", coco(width=400, height=200, bbox=[40, 20, 40, 40])),
         ("a.jpg", "coco.json", coco(bbox=[], segmentation=[[20, 10, 40, 10, 40, 30, 20, 30]])),
         ("a.jpg", "a.json", labelme("rectangle", [[40, 30], [20, 10]])),
@@ -207,3 +211,10 @@ def test_public_sets_have_their_published_totals(real_data):
         for name in ("wgisd/val", "apple/val")
     ]
     assert totals == [7154, 251]
+
+
+@pytest.mark.parametrize("counts", ["x", 20 * "o", [3, -1], [1, 2], ["one", 1], None])
+def test_broken_run_lengths_are_refused(tmp_path, counts):
+    content = coco("a.jpg", segmentation={"counts": counts, "size": [1, 2]})
+    with pytest.raises(InputError, match=r"result\.json"):
+        read_dataset(dataset(tmp_path, {"a.jpg": None, "result.json": content}))

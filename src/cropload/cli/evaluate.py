@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from cropload.cli.count import tell_problems
+from cropload.cli.options import Device
 from cropload.cli.progress import progress_bar
 
 
@@ -20,6 +21,7 @@ def evaluate(
         list[str] | None, Option("--class", help="A label class that means fruit; may be repeated.")
     ] = None,
     pictures: Annotated[bool, Option(help="Draw the hits, false detections and misses.")] = True,
+    device: Device = "cpu",
 ) -> None:
     """Score a model on labelled photos, and draw its errors."""
     from cropload.jobs.evaluate import evaluate_model
@@ -33,6 +35,7 @@ def evaluate(
             bunches=bunches,
             classes=classes or (),
             pictures=pictures,
+            device=device,
             progress=progress,
         )
     failed, scores = tell_problems(result.photos), result.scores
@@ -52,5 +55,12 @@ def evaluate(
         tell("Bunches", scores.bunch_f1, scores.bunch_precision, scores.bunch_recall)
     if scores.diameters_compared:
         typer.echo(f"Diameter: mean error {scores.diameter_error:.1%}, bias {scores.diameter_bias:+.1%}")
+    if pixels := result.pixels:
+        tell(
+            f"Pixels: fruit IoU {number(pixels.fruit_iou, 3)}; by photo",
+            pixels.f1,
+            pixels.precision,
+            pixels.recall,
+        )
     typer.echo(f"Report: {out / 'report.html'}")
     raise typer.Exit(1 if failed else 0)

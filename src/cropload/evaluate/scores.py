@@ -39,6 +39,10 @@ class Tally:
     def f1(self) -> float:
         return _ratio(2 * self.hits, self.found + self.labelled)
 
+    @property
+    def iou(self) -> float:
+        return _ratio(self.hits, self.found + self.labelled - self.hits)
+
 
 @dataclass(frozen=True, eq=False)
 class PhotoScore:

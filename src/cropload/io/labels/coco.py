@@ -15,6 +15,7 @@ from cropload.core.shapes import ellipse_outlines
 from cropload.core.types import Labels
 from cropload.io.atomic import replacing
 from cropload.io.labels.marks import BUNCH, FRUIT, Mark, Size, boxes_of, outline_mark
+from cropload.io.labels.regions import read_runs
 
 _VERSION = "1"
 _FRUIT_ID, _BUNCH_ID = 1, 2
@@ -56,11 +57,17 @@ def _mark(annotation: dict[str, Any], kind: str) -> Mark:
     if isinstance(polygons, list) and polygons and "xy" not in annotation:
         pieces = [outline_mark(kind, polygon) for polygon in sorted(polygons, key=len)]
         mark = outline_mark(kind, np.concatenate(polygons))._replace(xy=pieces[-1].xy)
+        region = [
+            polygon for piece in pieces if isinstance(piece.region, list) for polygon in piece.region
+        ]
+        mark = mark._replace(region=region or None)
     elif annotation.get("bbox"):
         left, top, width, height = map(float, annotation["bbox"])
         mark = outline_mark(kind, [left, top, left + width, top + height])
     else:
         mark = outline_mark(kind, dot or annotation["bbox"])
+    if isinstance(polygons, dict):
+        mark = mark._replace(region=read_runs(polygons["counts"], polygons["size"]))
     return mark._replace(
         xy=np.array(annotation.get("xy", mark.xy), float).reshape(2).tolist(),
         ellipse=np.array(annotation.get("ellipse", mark.ellipse), float).reshape(5).tolist(),

@@ -3,15 +3,17 @@
 import json
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
+from cropload.core.columns import Bools
 from cropload.core.errors import InputError
-from cropload.core.types import Labels
+from cropload.core.masks import paint_outlines
+from cropload.core.types import FruitLabels, Labels
 from cropload.io.labels import layout
 from cropload.io.labels.coco import read_coco
 from cropload.io.labels.labelme import read_labelme
@@ -25,7 +27,8 @@ from cropload.io.labels.marks import (
     labels_of,
     reading,
 )
-from cropload.io.labels.masks import read_mask_marks
+from cropload.io.labels.masks import read_instances, read_mask_marks
+from cropload.io.labels.regions import Region, fit_mask, paint_regions
 from cropload.io.labels.text import NAME_FILES, read_class_names, read_text_marks
 from cropload.io.labels.voc import read_voc
 from cropload.io.output import result_files
@@ -43,6 +46,7 @@ class LabelledPhoto:
         name: the path below the dataset's folder.
         bunches_labelled: whether no bunch boxes means that the photo has no bunches.
         label_image: the photo's label image, if it has one, for `masks.read_instances`.
+        regions: each fruit's polygons or run lengths; None where it has neither.
     """
 
     path: Path
@@ -50,6 +54,24 @@ class LabelledPhoto:
     name: str = ""
     bunches_labelled: bool = False
     label_image: Path | None = None
+    regions: Sequence[Region | None] = ()
+
+    @property
+    def has_mask(self) -> bool:
+        """Whether the labels say of every pixel if it is fruit."""
+        return bool(self.label_image) or not np.isnan(self._undrawn().ellipse).any()
+
+    def read_mask(self, size: Size) -> Bools:
+        """The (height, width) pixels that are fruit, for a photo that `has_mask`."""
+        if self.label_image:
+            return fit_mask(read_instances(self.label_image) > 0, size)
+        rest = self._undrawn()
+        outlined = paint_outlines(rest.ellipse, rest.visible_share, size[::-1]) > 0
+        return outlined | paint_regions([region for region in self.regions if region], size)
+
+    def _undrawn(self) -> FruitLabels:
+        fruit = self.labels.fruit
+        return fruit[np.array([not region for region in self.regions], bool)] if self.regions else fruit
 
 
 def read_dataset(
@@ -114,6 +136,7 @@ def read_dataset(
             names[photo],
             bunch_class or photo in bunch_files,
             mask_of.get(photo),
+            [mark.region for mark in found if mark.kind in kinds],
         )
         for photo, found in marks.items()
     ]

@@ -15,6 +15,7 @@ from cropload.core.columns import Floats
 from cropload.core.errors import InputError
 from cropload.core.shapes import ellipse_boxes
 from cropload.core.types import FruitLabels, Labels
+from cropload.io.labels.regions import Region
 
 Size = tuple[int, int]
 """A photo's (width, height) in pixels."""
@@ -33,6 +34,7 @@ class Mark(NamedTuple):
     ellipse: Sequence[float] = (math.nan,) * 5
     visible_share: float = math.nan
     group: int | None = None
+    region: Region | None = None
 
 
 def outline_mark(kind: str, points: ArrayLike) -> Mark:
@@ -44,7 +46,9 @@ def outline_mark(kind: str, points: ArrayLike) -> Mark:
         return Mark(kind, xy.tolist())
     if len(corners) > 2 and (moments := cv2.moments(corners.astype(np.float32)))["m00"]:
         xy = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-    return Mark(kind, xy.tolist(), [*near, *far])
+    # Tools write a box as a polygon of its corners too.
+    is_box = ((corners == near) | (corners == far)).all()
+    return Mark(kind, xy.tolist(), [*near, *far], region=None if is_box else [corners])
 
 
 def fitted_to(size: Size, marks: list[Mark], stated: tuple[float, float]) -> list[Mark]:
@@ -62,6 +66,9 @@ def fitted_to(size: Size, marks: list[Mark], stated: tuple[float, float]) -> lis
             xy=[value * scale for value in mark.xy],
             box=[value * scale for value in mark.box],
             ellipse=[*(value * scale for value in mark.ellipse[:4]), mark.ellipse[4]],
+            region=[piece * scale for piece in mark.region]
+            if isinstance(mark.region, list)
+            else mark.region,
         )
         for mark in marks
     ]
