@@ -1,6 +1,7 @@
 """DeepLabV3+ (Chen et al. 2018) on MobileNetV2 (Sandler et al. 2018)."""
 
 import os
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -112,17 +113,6 @@ class DeepLab(nn.Module):
 
     def load_imagenet(self) -> None:
         """Start the encoder from ImageNet weights, which are downloaded once."""
-        os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
-        from huggingface_hub import hf_hub_download
-        from safetensors.torch import load_file
-
-        try:
-            weights = load_file(hf_hub_download(ENCODER, "model.safetensors"))
-        except OSError as error:
-            raise InputError(
-                f"Cannot download {ENCODER}. Offline, start from a model: --from grape-edge."
-            ) from error
-        # The stem's normalisation absorbs the other scale of our pixels.
         units = [(self.stem, "conv_stem", "bn1")]
         for path, block in self.stages.named_modules():
             if isinstance(block, InvertedResidual):
@@ -130,6 +120,22 @@ class DeepLab(nn.Module):
                 for number, (unit, name) in enumerate(zip(block.body, names, strict=True), 1):
                     assert isinstance(unit, MobileConv)
                     units.append((unit, f"blocks.{path}.conv_{name}", f"blocks.{path}.bn{number}"))
-        for unit, conv, norm in units:
-            for part, prefix in ((unit.conv, conv), (unit.norm, norm)):
-                part.load_state_dict({key: weights[f"{prefix}.{key}"] for key in part.state_dict()})
+        load_pretrained(ENCODER, units, "Offline, start from a model: --from grape-edge.")
+
+
+def load_pretrained(encoder: str, units: Sequence[tuple[Conv, str, str]], advice: str) -> None:
+    """Fill each unit from the convolution and the normalisation of those names in a timm model.
+
+    The first normalisation absorbs the other scale of our pixels.
+    """
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import hf_hub_download
+    from safetensors.torch import load_file
+
+    try:
+        weights = load_file(hf_hub_download(encoder, "model.safetensors"))
+    except OSError as error:
+        raise InputError(f"Cannot download {encoder}. {advice}") from error
+    for unit, conv, norm in units:
+        for part, prefix in ((unit.conv, conv), (unit.norm, norm)):
+            part.load_state_dict({key: weights[f"{prefix}.{key}"] for key in part.state_dict()})

@@ -17,8 +17,7 @@ from torch import Tensor, fx, nn
 
 from cropload.core.columns import Floats
 from cropload.io.atomic import write_bytes
-from cropload.train.deeplab import DeepLab
-from cropload.train.network import Conv, Network
+from cropload.train.network import Conv
 
 # Seven bits: on processors without VNNI, sums of full int8 products overflow, unless depthwise.
 _WEIGHT_LIMIT = 63
@@ -80,7 +79,7 @@ class _Graph:
 
 
 @torch.no_grad()
-def export_int8(network: Network | DeepLab, calibration: Iterable[Tensor], path: Path) -> None:
+def export_int8(network: nn.Module, calibration: Iterable[Tensor], path: Path) -> None:
     """Write `network`, with value ranges taken from batches of (N, 3, H, W) `calibration` pixels."""
     network = copy.deepcopy(network).eval()
     for module in list(network.modules()):
@@ -113,6 +112,10 @@ def export_int8(network: Network | DeepLab, calibration: Iterable[Tensor], path:
             outputs[node] = graph.round_to_bytes(graph.add("Concat", *inputs, axis=1), *span)
         elif operation == "adaptive_avg_pool2d":
             outputs[node] = graph.round_to_bytes(graph.add("GlobalAveragePool", *inputs), *span)
+        elif operation == "max_pool2d":
+            side, stride, pad = node.args[1], node.kwargs["stride"], node.kwargs["padding"]
+            window = {"kernel_shape": 2 * [side], "strides": 2 * [stride], "pads": 4 * [pad]}
+            outputs[node] = graph.add("MaxPool", *inputs, **window)
         elif operation == "interpolate":
             zoom = np.array([1, 1, *2 * [node.kwargs["scale_factor"]]], np.float32)
             mode = "linear" if node.kwargs["mode"] == "bilinear" else "nearest"
@@ -126,9 +129,8 @@ def export_int8(network: Network | DeepLab, calibration: Iterable[Tensor], path:
             outputs[node] = graph.round_to_bytes(inputs[0], *span) if linear else inputs[0]
 
     pixels_in = helper.make_tensor_value_info("pixels", TensorProto.UINT8, [1, 1, "height", "values"])
-    maps_out = helper.make_tensor_value_info(
-        "maps", TensorProto.FLOAT, [1, network.head.out_channels, "rows", "columns"]
-    )
+    channels = len(network.get_parameter("head.weight"))
+    maps_out = helper.make_tensor_value_info("maps", TensorProto.FLOAT, [1, channels, "rows", "columns"])
     model = helper.make_model_gen_version(
         helper.make_graph(graph.nodes, path.stem, [pixels_in], [maps_out], graph.constants),
         opset_imports=[helper.make_opsetid("", 17)],

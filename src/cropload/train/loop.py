@@ -8,7 +8,7 @@ from typing import Protocol
 import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from cropload.core.columns import Floats
 from cropload.io.atomic import replacing
@@ -55,17 +55,21 @@ def draw_batch(task: Task, pool: Pool, rng: np.random.Generator) -> tuple[Tensor
 class _Optimiser:
     """Muon for the convolutions, which learns far more than AdamW in few steps; AdamW for the rest."""
 
-    def __init__(self, network: Network | DeepLab) -> None:
-        learnt = [p for p in network.parameters() if p.requires_grad]
-        self._kernels = [p for p in learnt if p.ndim == 4 and p is not network.head.weight]
+    def __init__(self, network: nn.Module, muon: bool) -> None:
+        learnt, head = (
+            [p for p in network.parameters() if p.requires_grad],
+            network.get_parameter("head.weight"),
+        )
+        self._kernels = [p for p in learnt if muon and p.ndim == 4 and p is not head]
         # Muon takes matrices: these share the memory of the channels-last kernels.
         self._matrices = [_matrix(kernel.detach()) for kernel in self._kernels]
-        others = [p for p in learnt if p.ndim != 4 or p is network.head.weight]
+        others = [p for p in learnt if not any(p is kernel for kernel in self._kernels)]
         self._network = network
-        self.parts: list[torch.optim.Optimizer] = [
-            torch.optim.Muon(self._matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, weight_decay=0, fused=True),
-        ]
+        self.parts: list[torch.optim.Optimizer] = [torch.optim.AdamW(others, weight_decay=0, fused=True)]
+        if muon:
+            self.parts.append(
+                torch.optim.Muon(self._matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw")
+            )
 
     def step(self, rate: float) -> None:
         for kernel, matrix in zip(self._kernels, self._matrices, strict=True):
@@ -82,7 +86,7 @@ def _matrix(kernel: Tensor) -> Tensor:
 
 
 def fit(
-    network: Network | DeepLab,
+    network: nn.Module,
     draw: Callable[[np.random.Generator], tuple[Tensor, Tensor]],
     loss_of: Callable[[Tensor, Tensor], Tensor],
     *,
@@ -91,11 +95,13 @@ def fit(
     checkpoint: Path,
     device: str = "cpu",
     seed: int = 0,
+    muon: bool = True,
     on_step: Callable[[float, float], None] = lambda spent_s, loss: None,
 ) -> None:
     """Train `network` in place until `seconds` are spent, counting those in `checkpoint`.
 
     `draw` gives (N, 3, H, W) pixels and their targets. `loss_of` takes the maps with channels last.
+    Without `muon`, AdamW trains everything: on very wide kernels, Muon costs more than the step.
     """
     network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     spent_s = 0.0
@@ -103,7 +109,7 @@ def fit(
         state = load_file(checkpoint)
         spent_s = state.pop("spent_s").item()
         network.load_state_dict(state)
-    optimiser = _Optimiser(network)
+    optimiser = _Optimiser(network, muon)
     rng = np.random.default_rng([seed, int(1000 * spent_s)])
     half_precision = has_fast_bfloat16(device)
     saved_s, steps = spent_s, 0
