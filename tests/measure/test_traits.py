@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cropload import Detections, Frame
+from cropload.core.crops import Crop
 from cropload.geometry.scale import flat_sizes
 from cropload.measure.bunches import bunch_extents, compactness
 from cropload.measure.colour import turned
@@ -31,7 +32,7 @@ def test_a_bunchs_shape_does_not_depend_on_its_angle_or_distance(angle, zoom):
 def test_hidden_fruit_is_counted_but_not_sized():
     ellipse = np.array([[9, 9, 20, 10, 0], [30, 9, 40, 40, 0]])
     fruit = Detections(ellipse[:, :2], ellipse=ellipse, visible_share=[0.7, 0.6], bunch=[0, 0])
-    photo = measure_traits(disc_photo(0), fruit, Sizing(flat_sizes(fruit.ellipse, 1)), 1.0).photo
+    photo = measure_traits(disc_photo(0), fruit, Sizing(flat_sizes(fruit.ellipse, 1)), Crop("")).photo
     assert (photo["count"], photo["well_seen"], photo["fruit_length_mm"]) == (2, 1, 20)
     assert photo["visible_weight_g"] == pytest.approx(2 * np.pi / 6 * 2 * 1 * 1)
 

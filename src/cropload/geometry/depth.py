@@ -65,7 +65,7 @@ class Intrinsics:
 
     def resized(self, size: tuple[int, int]) -> Self:
         """The same view at another resolution."""
-        x, y = _zoom(self.size, size, "The camera's calibration")
+        x, y = zoom(self.size, size, "The camera's calibration")
         (fx, fy), (cx, cy) = self.focal_px, self.centre_px
         return type(self)(size, (fx * x, fy * y), (cx * x, cy * y))
 
@@ -150,7 +150,7 @@ def row_limit_mm(fruit_mm: Floats, depth: DepthImage) -> float:
 def _foliage_mm(depth: DepthImage) -> float:
     """The depth within which a third of the view lies. The sky and the ground are left out."""
     step = max(min(depth.shape) // 64, 1)
-    band = _millimetres(depth[len(depth) // 4 : len(depth) - len(depth) // 4 : step, ::step]).ravel()
+    band = millimetres(depth[len(depth) // 4 : len(depth) - len(depth) // 4 : step, ::step]).ravel()
     return float(np.sort(np.where(np.isnan(band), np.inf, band))[len(band) // 3])
 
 
@@ -164,10 +164,10 @@ def _centre_depths(
     """
     spots, bulge = _spots(fruit)
     x, y = np.moveaxis(
-        np.floor(spots * _zoom(size, depth.shape[::-1], "The photo")).astype(np.intp), -1, 0
+        np.floor(spots * zoom(size, depth.shape[::-1], "The photo")).astype(np.intp), -1, 0
     )
     inside = (x >= 0) & (x < depth.shape[1]) & (y >= 0) & (y < len(depth))
-    surface = np.where(inside, _millimetres(depth[y * inside, x * inside]), np.nan)
+    surface = np.where(inside, millimetres(depth[y * inside, x * inside]), np.nan)
     votes = (surface / (1 - radius[:, None] * bulge)).astype(np.float32)
     tolerance = (votes * (radius[:, None] / 3 + _NOISE)).astype(np.float32)
     agree = np.abs(votes[:, :, None] - votes[:, None]) <= tolerance[:, :, None]
@@ -191,12 +191,14 @@ def _spots(fruit: Detections) -> tuple[Floats, Floats]:
     return np.stack([x + offsets.real, y + offsets.imag], -1), np.sqrt(1 - out**2)
 
 
-def _millimetres(values: DepthImage) -> Floats:
+def millimetres(values: DepthImage) -> Floats:
+    """Values of a depth image in mm, with NaN for holes."""
     mm = values.astype(float) * (1000 if values.dtype.kind == "f" else 1)
     return np.where((mm > 0) & (mm < np.iinfo(np.uint16).max), mm, np.nan)
 
 
-def _zoom(size: tuple[int, ...], to: tuple[int, ...], what: str) -> tuple[float, float]:
+def zoom(size: tuple[int, ...], to: tuple[int, ...], what: str) -> tuple[float, float]:
+    """The factors from one (width, height) to another of the same view. `what` names the first."""
     x, y = to[0] / size[0], to[1] / size[1]
     if not math.isclose(x, y, rel_tol=0.02):
         raise InputError(f"{what} is of {_shape(size)}, which is not the same view as {_shape(to)}.")

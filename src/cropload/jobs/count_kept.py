@@ -16,6 +16,7 @@ from cropload.jobs.sources import Task
 from cropload.measure.traits import Traits
 from cropload.report.overlay import draw_overlay
 
+_BATCH = 4  # Dask spends about a tenth of a photo's time on each task
 _FACTS = ("name", "notes", "size", "review", "model_count")
 _FRUIT = ("fruit", "found", "far")
 
@@ -48,7 +49,9 @@ class Keeper:
 
         def run(missing: Iterable[Task]) -> Generator[Piece, None, None]:
             prepared = map(self._with_found, missing)
-            return map_in_order(self._make, prepared, workers, scheduler=scheduler, shared=shared)
+            return map_in_order(
+                self._make, prepared, workers, scheduler=scheduler, shared=shared, batch=_BATCH
+            )
 
         with closing(
             Kept(self.out or Path()).resume(run, map(Task.corrected, tasks), self._key)
@@ -85,7 +88,7 @@ class Keeper:
             return None
         correction = task.correction.review and task.correction.to_json()
         finding = fingerprint(how.detector.model_id, how.detector.card, stamp)
-        rest = fingerprint(how.scale, how.depth, how.density_g_ml, how.detector.crop, depth, correction)
+        rest = fingerprint(how.scale, how.depth, how.crop, depth, correction)
         return Key(str(photo.path), f"{finding} {rest}", self.pictures)
 
     def _with_found(self, task: Task) -> Task:

@@ -33,7 +33,7 @@ def _with_units(words: Iterable[str], units: Iterable[str]) -> list[str]:
 
 
 _FRUIT_WEIGHTS = ("berry_weight_g", "harvest_berry_weight_g", "berry_weight_error")
-_SAMPLE_ALIASES = {
+SAMPLE_ALIASES = {
     "weight": _with_units(_WEIGHT_WORDS, TO_KG) + list(TO_KG),
     "bunches": ["clusters", "bunch_count", "cluster_count"],
 }
@@ -260,7 +260,7 @@ def _read_block_settings(
 
 
 def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks) -> None:
-    table = read_table(source, ["plant", "weight"], _SAMPLE_ALIASES, "The samples' table")
+    table = read_table(source, ["plant", "weight"], SAMPLE_ALIASES, "The samples' table")
     weights, bunches = _amounts(table, "weight", TO_KG), _amounts(table, "bunches")
     rows, plants = _names(table, "row"), _names(table, "plant")
     places: dict[tuple[str, str, str], list[int]] = defaultdict(list)

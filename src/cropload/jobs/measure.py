@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 from cropload.core.columns import Bools, Ints
+from cropload.core.crops import Crop
 from cropload.core.errors import InputError
 from cropload.core.masks import paint_outlines
 from cropload.core.types import Detections, Detector, Frame
@@ -94,6 +95,11 @@ class Measurer:
         if self.depth and self.scale.given:
             raise InputError("--depth gives the scale. Leave out the marker, distance or --mm-per-px.")
 
+    @property
+    def crop(self) -> Crop:
+        crop = self.detector.crop
+        return replace(crop, density_g_ml=self.density_g_ml or crop.density_g_ml)
+
     def __call__(
         self, task: Task, use: Callable[[Frame, PhotoResult], None] | None = None
     ) -> PhotoResult:
@@ -136,9 +142,7 @@ class Measurer:
             notes=tuple(filter(None, [*faults, sizing.note])),
             size=(pixels.shape[1], pixels.shape[0]),
             sizing=sizing,
-            traits=measure_traits(
-                pixels, fruit, sizing, self.density_g_ml or self.detector.crop.density_g_ml
-            ),
+            traits=measure_traits(pixels, fruit, sizing, self.crop),
             found=found,
             far=replace(shown, bunch=np.full(len(shown), -1))[~near] if self.depth else None,
             review=review,

@@ -6,6 +6,8 @@ from collections import deque
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -39,6 +41,7 @@ def map_in_order(
     processes: bool = False,
     scheduler: str | None = None,
     shared: Collection[Path] = (),
+    batch: int = 1,
 ) -> Generator[Result, None, None]:
     """Yield `work(item)` for each item. One local worker takes each item only when the last is done.
 
@@ -50,12 +53,19 @@ def map_in_order(
         processes: use that many processes instead, for work that holds the interpreter's lock.
         scheduler: the address of a Dask scheduler, whose workers are used instead.
         shared: files and folders that a cluster's workers must see under these same paths.
+        batch: how many items go to a cluster's worker together, where each takes little time.
     """
     workers = usable_cores() if workers is None else workers
     if workers < 1:
         raise InputError("The number of workers must be at least 1.")
     if workers == 1 and not scheduler:
         yield from map(work, items)
+        return
+    if scheduler and batch > 1:
+        rest = iter(items)
+        batches = iter(lambda: list(islice(rest, batch)), [])
+        for results in map_in_order(partial(_each, work), batches, scheduler=scheduler, shared=shared):
+            yield from results
         return
     opened: AbstractContextManager[Pool] = _threads(work, workers)
     if scheduler or processes:
@@ -72,6 +82,10 @@ def map_in_order(
                 yield pending.popleft()()
         while pending:
             yield pending.popleft()()
+
+
+def _each(work: Callable[[Item], Result], items: list[Item]) -> list[Result]:
+    return [work(item) for item in items]
 
 
 @contextmanager

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cropload.core.columns import Pixels
+from cropload.core.crops import Crop
 from cropload.core.shapes import bunch_boxes
 from cropload.core.types import WELL_SEEN, Detections
 from cropload.geometry.depth import RangedFruit
@@ -61,9 +62,9 @@ def number_bunches(fruit: Detections) -> Detections:
     return Detections(fruit.xy, fruit.score, fruit.ellipse, fruit.visible_share, bunch)
 
 
-def measure_traits(pixels: Pixels, fruit: Detections, sizing: Sizing, density_g_ml: float) -> Traits:
+def measure_traits(pixels: Pixels, fruit: Detections, sizing: Sizing, crop: Crop) -> Traits:
     """Measure fruit whose bunches are numbered without gaps. Mean sizes are of well-seen fruit only."""
-    berries = _fruit_table(pixels, fruit, sizing.sizes, density_g_ml)
+    berries = _fruit_table(pixels, fruit, sizing.sizes, crop)
     bunches = _bunch_table(fruit, berries, sizing.sizes, (pixels.shape[1], pixels.shape[0]))
     whole = np.zeros(len(fruit), np.intp)
     photo = {name: values[0].item() for name, values in _statistics(berries, whole, 1).items()}
@@ -74,7 +75,7 @@ def measure_traits(pixels: Pixels, fruit: Detections, sizing: Sizing, density_g_
     return Traits(berries, bunches, photo)
 
 
-def _fruit_table(pixels: Pixels, fruit: Detections, sizes: Sizes | None, density_g_ml: float) -> Table:
+def _fruit_table(pixels: Pixels, fruit: Detections, sizes: Sizes | None, crop: Crop) -> Table:
     table: Table = {
         "x_px": fruit.xy[:, 0],
         "y_px": fruit.xy[:, 1],
@@ -88,8 +89,16 @@ def _fruit_table(pixels: Pixels, fruit: Detections, sizes: Sizes | None, density
         "turned": turned(pixels, fruit),
     }
     if sizes is not None:
-        measured = (sizes.diameter_mm, sizes.length_mm, sizes.width_mm, sizes.volume_ml)
-        table.update(zip(SIZE_COLUMNS, (*measured, sizes.volume_ml * density_g_ml), strict=True))
+        # A tree's fruit is about as likely to be squat as long, and one view does not tell which.
+        volume_ml = np.pi / 6000 * sizes.diameter_mm**3 if crop.plant == "tree" else sizes.volume_ml
+        measured = (
+            sizes.diameter_mm,
+            sizes.length_mm,
+            sizes.width_mm,
+            volume_ml,
+            volume_ml * crop.density_g_ml,
+        )
+        table.update(zip(SIZE_COLUMNS, measured, strict=True))
     if isinstance(sizes, RangedFruit):
         table["depth_mm"] = sizes.depth_mm
     return table

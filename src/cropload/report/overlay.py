@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from cropload.core.columns import Floats, Pixels
+from cropload.core.columns import Floats, Ints, Pixels
 from cropload.core.shapes import bunch_boxes, ellipse_outlines
 from cropload.core.types import WELL_SEEN, Detections, FruitLabels
 
@@ -32,6 +32,8 @@ def shrink(pixels: Pixels, side_px: int) -> Pixels:
     """A copy whose longer side is at most `side_px`."""
     scale = min(side_px / max(pixels.shape), 1)
     size = max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1)
+    if scale == 1:
+        return pixels.copy()
     while pixels.shape[1] >= 2 * size[0] and len(pixels) >= 2 * size[1]:  # far quicker than INTER_AREA
         pixels = np.asarray(cv2.resize(pixels, None, fx=0.5, fy=0.5), np.uint8)
     return np.asarray(cv2.resize(pixels, size), np.uint8)
@@ -50,18 +52,24 @@ class Canvas:
         fixed = ((points * self.scale - 0.5) * 2**_SUBPIXEL_BITS).round().astype(np.int32)
         cv2.polylines(self.pixels, list(fixed), True, colour, thickness, cv2.LINE_AA, _SUBPIXEL_BITS)
 
-    def fruit(self, fruit: Detections, colour: Colour) -> None:
-        """Draw outlines, bolder for well-seen fruit, and a small ring where there is no outline."""
+    def fruit(self, fruit: Detections, *colours: Colour, shade: Ints | None = None) -> None:
+        """Draw outlines, bolder for well-seen fruit, and a small ring where there is no outline.
+
+        With several `colours`, `shade` (N,) picks each fruit's.
+        """
+        shade = np.zeros(len(fruit), int) if shade is None else shade
         sized = np.isfinite(fruit.ellipse).all(1)
-        bold = (
-            int(np.clip(np.median(fruit.diameter_px[sized]) * self.scale / 16, 1, 4))
-            if sized.any()
-            else 1
-        )
-        hidden = fruit.visible_share < WELL_SEEN
-        self.outlines(ellipse_outlines(fruit.ellipse[sized & hidden], 24), colour, max(bold // 2, 1))
-        self.outlines(ellipse_outlines(fruit.ellipse[sized & ~hidden], 24), colour, bold)
-        self.rings(fruit.xy[~sized], colour)
+        across = float(np.median(fruit.diameter_px[sized])) * self.scale if sized.any() else 0
+        bold, corners = int(np.clip(across / 16, 1, 4)), int(np.clip(2.6 * across**0.5, 12, 32))
+        # Thin rings side by side take less time than a thick one, whose every corner is rounded.
+        rings = np.where(fruit.visible_share < WELL_SEEN, max(bold // 2, 1), bold) * sized
+        row, ring = np.nonzero(np.arange(bold) < rings[:, None])
+        grown = fruit.ellipse[row] + np.outer(ring / self.scale, [0, 0, 2, 2, 0])
+        points = ellipse_outlines(grown, corners)
+        for number, colour in enumerate(colours):
+            self.outlines(points[shade[row] == number], colour)
+            if (dots := ~sized & (shade == number)).any():
+                self.rings(fruit.xy[dots], colour)
 
     def rings(self, xy: Floats, colour: Colour) -> None:
         across = 12 * self.text_size / self.scale
@@ -116,16 +124,15 @@ def draw_overlay(
     """
     canvas = Canvas(pixels, side_px)
     boxes = bunch_boxes(fruit.xy, fruit.ellipse, fruit.bunch, (pixels.shape[1], pixels.shape[0]))
-    colours = {
-        bunch: _BUNCH_COLOURS[bunch % len(_BUNCH_COLOURS)]
-        for bunch in np.unique(fruit.bunch[fruit.bunch >= 0]).tolist()
-    }
-    canvas.fruit(fruit[fruit.bunch < 0], _WHITE)
-    for bunch, colour in colours.items():
-        canvas.fruit(fruit[fruit.bunch == bunch], colour)
-        canvas.outlines(boxes[bunch, _BOX_CORNERS][None], colour)
-    for bunch, colour in colours.items():
-        canvas.label(f"#{bunch + 1}: {(fruit.bunch == bunch).sum()}", boxes[bunch, :2].tolist(), colour)
+    shades = len(_BUNCH_COLOURS)
+    canvas.fruit(
+        fruit, *_BUNCH_COLOURS, _WHITE, shade=np.where(fruit.bunch < 0, shades, fruit.bunch % shades)
+    )
+    bunches, members = np.unique(fruit.bunch[fruit.bunch >= 0], return_counts=True)
+    for shade, colour in enumerate(_BUNCH_COLOURS):
+        canvas.outlines(boxes[bunches[bunches % shades == shade]][:, _BOX_CORNERS], colour)
+    for bunch, count in zip(bunches.tolist(), members.tolist(), strict=True):
+        canvas.label(f"#{bunch + 1}: {count}", boxes[bunch, :2].tolist(), _BUNCH_COLOURS[bunch % shades])
     if marker is not None:
         canvas.outlines(marker[None], _MARKER, 2)
     right = canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
