@@ -93,7 +93,7 @@ def browser():
 
 @pytest.fixture
 def open_page(browser, server):
-    """Opens pages of the app. A script error, a broken policy or a request to elsewhere fails the test."""
+    """Opens pages. A script error, a broken policy or a request to elsewhere fails the test."""
     faults, contexts = [], []
 
     def open_at(place="", **device):

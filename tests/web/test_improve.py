@@ -16,7 +16,7 @@ from cropload.runtime.card import model_folder, read_card, write_card
 
 @pytest.fixture
 def lesson(tmp_path, monkeypatch):
-    """An app with five checked photos of six. The old model misses one disc, the new `lesson["misses"]`."""
+    """Five checked photos of six. The old model misses one disc, and the new `lesson["misses"]`."""
     app, lesson = AppFolder.open(tmp_path), {"misses": 0}
     folder = save_discs(PhotoSet.create(app, "a", "grape").folder, {f"{n}.png": n for n in range(4, 10)})
     for discs in range(4, 10):

@@ -56,9 +56,7 @@ def train(
     ] = None,
 ) -> None:
     """Make a model from labelled photos, from scratch or by fine-tuning."""
-    from rich.console import Console
-    from rich.progress import Progress
-
+    from cropload.cli.training import training_progress
     from cropload.jobs.improve import improve_model, is_app_data
     from cropload.jobs.train import train_model
     from cropload.jobs.train_settings import TrainSettings
@@ -81,30 +79,23 @@ def train(
         kind=kind,
         edge_px=edge_px,
     )
-    console = Console(stderr=True)
-    logged_minutes: set[int] = set()
-    with Progress(console=console, transient=True) as progress:
-        bar = progress.add_task("Reading the photos", total=60 * minutes)
+    with training_progress(minutes) as show:
 
-        def show(network: str, spent_s: float, loss: float) -> None:
-            state = f"Training the {network}, loss {loss:.2f}"
-            progress.update(bar, description=state, completed=spent_s)
-            if not console.is_terminal and (minute := int(spent_s // 60)) not in logged_minutes:
-                logged_minutes.add(minute)
-                console.print(f"{minute} of {minutes:g} minutes. {state}")
+        def on_step(network: str, spent_s: float, loss: float) -> None:
+            show(f"Training the {network}, loss {loss:.2f}", spent_s)
 
         if len(data) == 1 and is_app_data(data[0]):
-            improvement = improve_model(data[0], out, settings, show)
-            progress.stop()
-            typer.echo(improvement.summary())
-            return
-        if out is None:
+            summary = improve_model(data[0], out, settings, on_step).summary()
+        elif out is None:
             raise InputError("Give --out, the folder for the new model.")
-        card = train_model(data, out, settings, show)
-    if "f1" in (scores := card.scores):
-        typer.echo(
-            f"F1 {scores['f1']:.3f}, MAE {scores['mae']:.1f} on {scores['photos']:.0f} held-out photos."
-        )
-    else:
-        typer.echo("Not scored: --val takes photos in which single fruit are labelled.")
-    typer.echo(f"Use it with: cropload count PHOTOS --model {shlex.quote(str(out))}")
+        else:
+            summary = _summarise(train_model(data, out, settings, on_step).scores, out)
+    typer.echo(summary)
+
+
+def _summarise(scores: dict[str, float], out: Path) -> str:
+    use = f"Use it with: cropload count PHOTOS --model {shlex.quote(str(out))}"
+    if "f1" not in scores:
+        return f"Not scored: --val takes photos in which single fruit are labelled.\n{use}"
+    f1, mae, photos = scores["f1"], scores["mae"], scores["photos"]
+    return f"F1 {f1:.3f}, MAE {mae:.1f} on {photos:.0f} held-out photos.\n{use}"

@@ -18,9 +18,10 @@ _SUBJECT, _LAST = "improve", "last-improvement.json"
 
 @router.get("")
 def show(app: Folder, tasks: Running) -> Json:
-    task, cards, in_use = tasks.status(_SUBJECT), app.models(), {}
+    task, cards = tasks.status(_SUBJECT), app.models()
+    in_use: dict[str, list[str]] = {}
     for each in PhotoSet.all_in(app):
-        if (model := each.settings.model) in cards:
+        if (model := each.settings.model) in cards and cards[model].kind == "scout-counter":
             in_use.setdefault(model, []).append(each.name)
     crops = {cards[model].crop for model in in_use}
     checked = {crop: sum(bool(photo.fruit) for photo in checked_photos(app, crop)) for crop in crops}

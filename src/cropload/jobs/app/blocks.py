@@ -28,7 +28,7 @@ from cropload.jobs.app.folder import (
 )
 from cropload.jobs.corrections import ConflictError
 from cropload.jobs.forecast import PLAN_FILE
-from cropload.jobs.forecast_inputs import _SAMPLE_ALIASES
+from cropload.jobs.forecast_inputs import SAMPLE_ALIASES
 from cropload.jobs.survey.layout import build_layout
 from cropload.jobs.survey.passes import Progress
 from cropload.jobs.survey.run import Survey, survey_block
@@ -202,7 +202,7 @@ def _outcome(survey: Survey) -> dict[str, Any]:
 
 
 def _samples(path: Path) -> list[dict[str, Any]]:
-    table = read_table(path, ["plant", "weight"], _SAMPLE_ALIASES)
+    table = read_table(path, ["plant", "weight"], SAMPLE_ALIASES)
     names = {name: table.text(name) for name in ("row", "plant")}
     amounts = {"weight_kg": table.numbers("weight", TO_KG), "bunches": table.numbers("bunches")}
     return _records(pd.DataFrame(names | amounts))

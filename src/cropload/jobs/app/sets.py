@@ -1,5 +1,6 @@
 """A set of photos that share a model, a scale and their tags."""
 
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -117,7 +118,11 @@ class PhotoSet:
         with suppress(InputError):  # there are none
             found = find_photos(self._loose_places() if self.name == LOOSE else [self.folder])
             if self.name == LOOSE:
-                found = [PhotoFile(p.path, p.path.relative_to(self.folder).as_posix()) for p in found]
+                names = (os.fsencode(photo.path.relative_to(self.folder).as_posix()) for photo in found)
+                found = [
+                    PhotoFile(photo.path, name.decode(errors="backslashreplace"))
+                    for photo, name in zip(found, names, strict=True)
+                ]
             return [photo for photo in found if photo.path.is_file() and self.app.holds(photo.path)]
         return []
 

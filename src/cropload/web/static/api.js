@@ -38,7 +38,8 @@ function answerOf(status, text) {
 /** Sends a file straight from the disk, however large. `kind` is one of `about.uploads`. */
 export async function upload(url, file, kind, onSent = () => {}) {
   if (!fits(file, kind)) throw new ApiError(400, `${file.name} is not a ${kind.kind}. Use ${kind.formats}.`);
-  if (file.size > kind.most_mb * 1e6) throw new ApiError(413, `${file.name} is over the limit of ${size(kind)}.`);
+  if (file.size > kind.most_mb * 1e6)
+    throw new ApiError(413, `${file.name} is over the limit of ${size(kind)}.`);
   const request = new XMLHttpRequest(); // fetch does not tell how much has been sent
   request.open("PUT", url);
   request.upload.onprogress = (event) => onSent(event.loaded);

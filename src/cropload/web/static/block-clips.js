@@ -3,7 +3,12 @@
 import { button, cells, h, table } from "./dom.js";
 import { select } from "./forms.js";
 
-const BEGINNINGS = { "": "Choose…", start: "At the row's start", end: "At the row's end", more: "It continues the clip above" };
+const BEGINNINGS = {
+  "": "Choose…",
+  start: "At the row's start",
+  end: "At the row's end",
+  more: "It continues the clip above",
+};
 
 export class ClipTable {
   #lines = [];
@@ -12,7 +17,8 @@ export class ClipTable {
   constructor({ settings, clips }, discard) {
     this.discard = discard;
     this.element.classList.add("stacking");
-    for (const pass of settings.pass) pass.clips.forEach((clip, index) => this.#add(clip, index ? { from: "more" } : pass));
+    for (const pass of settings.pass)
+      pass.clips.forEach((clip, index) => this.#add(clip, index ? { from: "more" } : pass));
     this.include(clips);
   }
 
@@ -30,10 +36,26 @@ export class ClipTable {
   #add(clip, pass) {
     const name = clip.replace(/^clips\//, "");
     const row = h("input", { value: pass.row ?? "", placeholder: "Row", "aria-label": `Row of ${name}` });
-    const side = h("input", { value: pass.side ?? "", placeholder: "Side, such as east", "aria-label": `Side of ${name}` });
+    const side = h("input", {
+      value: pass.side ?? "",
+      placeholder: "Side, such as east",
+      "aria-label": `Side of ${name}`,
+    });
     const follow = () => (row.hidden = side.hidden = from.value === "more");
-    const from = select(BEGINNINGS, pass.from ?? "", { onchange: follow, "aria-label": `Where ${name} began` });
-    const element = cells(h("b", name), from, row, side, Object.assign(button("Remove", () => this.discard(clip), "quiet"), { ariaLabel: `Remove ${name}` }));
+    const from = select(BEGINNINGS, pass.from ?? "", {
+      onchange: follow,
+      "aria-label": `Where ${name} began`,
+    });
+    const element = cells(
+      h("b", name),
+      from,
+      row,
+      side,
+      Object.assign(
+        button("Remove", () => this.discard(clip), "quiet"),
+        { ariaLabel: `Remove ${name}` },
+      ),
+    );
     follow();
     this.#lines.push({ clip, name, row, side, from, element, gps: pass.gps });
     this.element.querySelector("tbody").append(element);
@@ -44,7 +66,14 @@ export class ClipTable {
     const passes = [];
     for (const { clip, row, side, from, gps } of this.#lines) {
       if (from.value === "more") passes.at(-1)?.clips.push(clip);
-      else passes.push({ row: row.value.trim(), side: side.value.trim(), from: from.value, clips: [clip], ...(gps && { gps }) });
+      else
+        passes.push({
+          row: row.value.trim(),
+          side: side.value.trim(),
+          from: from.value,
+          clips: [clip],
+          ...(gps && { gps }),
+        });
     }
     return passes.filter((pass) => pass.row && pass.from);
   }

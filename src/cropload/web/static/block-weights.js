@@ -12,7 +12,10 @@ export class WeightTable {
     this.words = words;
     this.unit = select({ kg: "Kilograms", lb: "Pounds" }, localStorage.getItem("weight unit") ?? "kg");
     this.unit.onchange = () => localStorage.setItem("weight unit", this.unit.value);
-    this.table = table(["Row", capital(words.plant), "Weight", words.in_bunches && "Bunches, if counted"], []);
+    this.table = table(
+      ["Row", capital(words.plant), "Weight", words.in_bunches && "Bunches, if counted"],
+      [],
+    );
     const another = button(`Add another ${words.plant}`, () => this.#add({}).row.focus());
     const unit = field("The weights below are in", this.unit);
     this.element = h("div.weights", h("div.fields", unit), this.table, h("div.actions", another));
@@ -24,7 +27,12 @@ export class WeightTable {
     for (const line of this.#lines.filter(isEmpty)) line.element.remove();
     this.#lines = this.#lines.filter((line) => !isEmpty(line));
     for (const sample of [...samples, ...plan]) {
-      if (!this.#lines.some(({ row, plant }) => row.value.trim() === sample.row && plant.value.trim() === sample.plant)) this.#add(sample);
+      if (
+        !this.#lines.some(
+          ({ row, plant }) => row.value.trim() === sample.row && plant.value.trim() === sample.plant,
+        )
+      )
+        this.#add(sample);
     }
     const text = ({ row, plant }) => `${row.value} ${plant.value}`;
     this.#lines.sort((a, b) => text(a).localeCompare(text(b), "en", { numeric: true }));
@@ -41,8 +49,12 @@ export class WeightTable {
       bunches: numberInput(`Bunches of ${of}`, bunches),
       planned: Boolean(row),
     };
-    // Text for a listed plant, so that Tab goes from weight to weight.
-    line.element = cells(row || line.row, plant || line.plant, line.weight, this.words.in_bunches && line.bunches);
+    line.element = cells(
+      row || line.row,
+      plant || line.plant,
+      line.weight,
+      this.words.in_bunches && line.bunches,
+    );
     this.table.querySelector("tbody").append(line.element);
     this.#lines.push(line);
     return line;
@@ -50,7 +62,8 @@ export class WeightTable {
 
   read() {
     const weighed = this.#lines.filter((line) => line.weight.read() != null);
-    if (weighed.some(({ row, plant }) => !row.value.trim() || !plant.value.trim())) throw new Error(`Each weight needs its row and its ${this.words.plant}.`);
+    if (weighed.some(({ row, plant }) => !row.value.trim() || !plant.value.trim()))
+      throw new Error(`Each weight needs its row and its ${this.words.plant}.`);
     if (weighed.some(({ weight }) => weight.read() < 0)) throw new Error("A weight cannot be below 0.");
     return weighed.map(({ row, plant, weight, bunches }) => ({
       row: row.value,
@@ -66,7 +79,12 @@ function exclusiveChoice(label, options, settings) {
   const keysOf = ({ fields, values }) => Object.keys({ ...fields, ...values });
   const chosen = Object.keys(options).find((name) => settings[keysOf(options[name]).at(-1)]) ?? "none";
   const element = choice(label, options, chosen);
-  const [read, none] = [element.read, Object.values(options).flatMap(keysOf).map((key) => [key, null])];
+  const [read, none] = [
+    element.read,
+    Object.values(options)
+      .flatMap(keysOf)
+      .map((key) => [key, null]),
+  ];
   return Object.assign(element, { read: () => ({ ...Object.fromEntries(none), ...read() }) });
 }
 
@@ -79,16 +97,28 @@ export function growthChoice(weights, { fruit }) {
       text: `I know the weight of one ${fruit}`,
       fields: {
         berry_weight_g: needed(`One ${fruit} now (g)`, "berry_weight_g", "Weigh 100 and divide."),
-        harvest_berry_weight_g: needed(`One ${fruit} at harvest (g)`, "harvest_berry_weight_g", "From past seasons."),
+        harvest_berry_weight_g: needed(
+          `One ${fruit} at harvest (g)`,
+          "harvest_berry_weight_g",
+          "From past seasons.",
+        ),
       },
     },
-    factor: { text: "I know how many times heavier it gets", fields: { growth_factor: needed("Growth factor", "growth_factor", "Weight at harvest over weight now.") } },
+    factor: {
+      text: "I know how many times heavier it gets",
+      fields: {
+        growth_factor: needed("Growth factor", "growth_factor", "Weight at harvest over weight now."),
+      },
+    },
   };
   return exclusiveChoice("Growth until harvest", options, weights);
 }
 
 export function targetChoice(thinning) {
-  const target = (key, text) => ({ text: capital(text), fields: { [key]: numberField(`Target (${text})`, thinning[key], { needed: true }) } });
+  const target = (key, text) => ({
+    text: capital(text),
+    fields: { [key]: numberField(`Target (${text})`, thinning[key], { needed: true }) },
+  });
   const options = {
     none: { text: "No thinning plan" },
     metric: target("target_t_ha", "tonnes per hectare"),

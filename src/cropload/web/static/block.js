@@ -1,11 +1,11 @@
-// One block: its layout, clips, weights and results. Each change is saved as it is made.
+// One block: its layout, clips, weights and results.
 
 import { address, call, get } from "./api.js";
 import { ClipTable } from "./block-clips.js";
 import { outcomeView } from "./block-outcome.js";
 import { WeightTable, growthChoice, targetChoice } from "./block-weights.js";
 import { layoutFields } from "./blocks.js";
-import { ask, button, fill, h, link, notice } from "./dom.js";
+import { ask, button, fill, h, link, notice, reopenPage } from "./dom.js";
 import { form, plainWords, submitButton } from "./forms.js";
 import { about, licenceOf, modelName, wordsOf } from "./models.js";
 import { Activity, dropZone } from "./transfers.js";
@@ -15,10 +15,19 @@ export async function blockPage(signal, name) {
   let { revision } = block;
   let saving = Promise.resolve();
   const [activity, uploads, results] = [new Activity(signal), new Activity(signal), h("div")];
-  const outdated = notice("Something has changed since these results were made. Run the survey again to bring them up to date.");
+  const outdated = notice(
+    "Something has changed since these results were made. Run the survey again to bring them up to date.",
+  );
   const words = wordsOf(block.settings.model);
-  const [layout, clips, weights] = [layoutFields(block.settings), new ClipTable(block, discardClip), new WeightTable(words)];
-  const [growth, target] = [growthChoice(block.settings.weights, words), targetChoice(block.settings.thinning)];
+  const [layout, clips, weights] = [
+    layoutFields(block.settings),
+    new ClipTable(block, discardClip),
+    new WeightTable(words),
+  ];
+  const [growth, target] = [
+    growthChoice(block.settings.weights, words),
+    targetChoice(block.settings.thinning),
+  ];
   const weighing = h("section", h("h2", `3. Weigh some ${words.plant}s`));
 
   /** Saves go one at a time, since each needs the revision that the last one gave. */
@@ -34,7 +43,11 @@ export async function blockPage(signal, name) {
   /** A part of the page that saves itself whenever it is changed, and says what keeps it from that. */
   function selfSaving(read, ...content) {
     const message = h("div", { role: "status" });
-    const onchange = () => save(read).then(() => fill(message, h("small.ok", "Saved")), (error) => fill(message, notice(`Not saved. ${plainWords(error.message)}`, "problem")));
+    const onchange = () =>
+      save(read).then(
+        () => fill(message, h("small.ok", "Saved")),
+        (error) => fill(message, notice(`Not saved. ${plainWords(error.message)}`, "problem")),
+      );
     return h("div", { onchange }, content, message);
   }
 
@@ -48,27 +61,38 @@ export async function blockPage(signal, name) {
 
   async function follow(task) {
     activity.say();
-    const describe = ({ done, total }) => (total ? `Counting walk ${Math.min(Math.floor(done) + 1, total)} of ${total}. You may leave this page.` : "Getting ready…");
+    const describe = ({ done, total }) =>
+      total
+        ? `Counting walk ${Math.min(Math.floor(done) + 1, total)} of ${total}. You may leave this page.`
+        : "Getting ready…";
     scrollTo(0, 0);
     if (await activity.follow(`block ${name}`, task, describe)) {
+      const { model } = block.settings;
       block = await get(["blocks", name]);
-      show();
+      if (block.settings.model === model) show();
+      else reopenPage(); // with the new crop's words
     }
   }
 
   const readLayout = () => ({ values: layout.read() });
   const readClips = () => ({ passes: clips.passes() });
-  const readWeights = () => ({ samples: weights.read(), values: { weights: growth.read(), thinning: target.read() } });
+  const readWeights = () => ({
+    samples: weights.read(),
+    values: { weights: growth.read(), thinning: target.read() },
+  });
 
   async function run(needsWeights) {
     clips.requireComplete();
-    if (needsWeights && !Object.values(growth.read()).some(Boolean)) throw new Error("Say how much the fruit will still grow.");
+    if (needsWeights && !Object.values(growth.read()).some(Boolean))
+      throw new Error("Say how much the fruit will still grow.");
     for (const read of [readLayout, readClips, ...(needsWeights ? [readWeights] : [])]) await save(read);
     await follow(await call("POST", address(["blocks", name, "run"])));
   }
 
   async function addClips(files) {
-    const added = await uploads.send(files, about.uploads.clip, (clip) => address(["blocks", name, "clip"], { clip: clip.split("/").pop() }));
+    const added = await uploads.send(files, about.uploads.clip, (clip) =>
+      address(["blocks", name, "clip"], { clip: clip.split("/").pop() }),
+    );
     clips.include(added.map((each) => each.name));
   }
 
@@ -80,7 +104,13 @@ export async function blockPage(signal, name) {
   }
 
   async function discardBlock() {
-    if (await ask("Remove this block?", h("p", `${name} goes to the folder “trash”, with its clips and results.`), "Remove")) {
+    if (
+      await ask(
+        "Remove this block?",
+        h("p", `${name} goes to the folder “trash”, with its clips and results.`),
+        "Remove",
+      )
+    ) {
       await call("DELETE", address(["blocks", name]));
       location.hash = link("survey");
     }
@@ -89,7 +119,10 @@ export async function blockPage(signal, name) {
   const zone = dropZone("Drop clips here", about.uploads.clip, addClips);
   zone.classList.add("slim");
   weighing.append(
-    h("p", `Pick each ${words.plant} listed here bare, and weigh its fruit, soon after filming. Three are the least; about 20 give a good forecast.`),
+    h(
+      "p",
+      `Pick each ${words.plant} listed here bare, and weigh its fruit, soon after filming. Three are the least; about 20 give a good forecast.`,
+    ),
     selfSaving(() => ({ samples: weights.read() }), weights.element),
     form(() => run(true), growth, target, h("div.actions", submitButton("Make the forecast"))),
   );
@@ -106,7 +139,10 @@ export async function blockPage(signal, name) {
     h("h2", "1. Describe the block"),
     h("details.panel", h("summary", "Crop, rows and spacing"), selfSaving(readLayout, layout)),
     h("h2", "2. Add the clips"),
-    h("p", `Walk each row at an even pace from end post to end post, with the camera square to the fruit. A row's start is where its ${words.plant} 1 stands.`),
+    h(
+      "p",
+      `Walk each row at an even pace from end post to end post, with the camera square to the fruit. A row's start is where its ${words.plant} 1 stands.`,
+    ),
     zone,
     uploads.element,
     selfSaving(readClips, clips.element),

@@ -20,9 +20,15 @@ export function fill(element, ...children) {
   return element;
 }
 
-export const button = (text, onclick, kind = "plain") => h(`button.${kind}`, { type: "button", onclick }, text);
+export const button = (text, onclick, kind = "plain") =>
+  h(`button.${kind}`, { type: "button", onclick }, text);
 export const notice = (text, kind = "caution") => text && h(`p.notice.${kind}`, text);
-export const card = (value, ...captions) => h("div.card", h("b", value), captions.map((text) => text && h("span", text)));
+export const card = (value, ...captions) =>
+  h(
+    "div.card",
+    h("b", value),
+    captions.map((text) => text && h("span", text)),
+  );
 
 export function leadCard(...content) {
   const element = card(...content);
@@ -31,11 +37,21 @@ export function leadCard(...content) {
 }
 
 export function table(headings, rows) {
-  const head = h("thead", h("tr", headings.map((heading) => h("th", { scope: "col" }, heading))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      headings.map((heading) => h("th", { scope: "col" }, heading)),
+    ),
+  );
   return h("div.scroll", h("table", head, h("tbody", rows)));
 }
 
-export const cells = (...content) => h("tr", content.map((each) => h("td", each)));
+export const cells = (...content) =>
+  h(
+    "tr",
+    content.map((each) => h("td", each)),
+  );
 
 export function toast(text, kind = "plain") {
   const element = h(`p.${kind}`, { onclick: () => element.remove() }, text);
@@ -51,7 +67,11 @@ export function ask(title, content, action) {
       { "aria-label": title },
       h("h2", title),
       content,
-      h("div.actions", action && button(action, () => dialog.close("yes"), "primary"), button(action ? "Cancel" : "Close", () => dialog.close())),
+      h(
+        "div.actions",
+        action && button(action, () => dialog.close("yes"), "primary"),
+        button(action ? "Cancel" : "Close", () => dialog.close()),
+      ),
     );
     dialog.onclose = () => {
       dialog.remove();
@@ -73,3 +93,5 @@ export const sum = (values) => values.reduce((total, value) => total + value, 0)
 
 /** The address of one of the app's pages. */
 export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
+
+export const reopenPage = () => dispatchEvent(new HashChangeEvent("hashchange"));

@@ -4,7 +4,8 @@ import { capital, fill, h, notice } from "./dom.js";
 
 export const METRES = { m: 1, cm: 0.01, ft: 0.3048, feet: 0.3048, in: 0.0254 };
 
-export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small", hint));
+export const field = (label, control, hint) =>
+  h("label.field", h("span", label), control, hint && h("small", hint));
 
 export function select(options, value, properties = {}) {
   const choices = Object.entries(options).map(([key, text]) => h("option", { value: key }, text));
@@ -25,8 +26,10 @@ export function numberInput(label, value, { units = {}, needed = false } = {}) {
     if (!text && needed) throw fault("fill this in.");
     if (!text) return null;
     const [, digits, unit] = text.match(/^(-?\d*[.,]?\d+)\s*([a-z]*)$/) ?? [];
-    if (!digits || (unit && !Object.hasOwn(units, unit))) throw fault(`“${input.value}” is not a plain number.`);
-    if (/^[1-9]\d{0,2},\d{3}$/.test(digits)) throw fault(`write ${digits.replace(",", "")} or ${digits.replace(",", ".")}.`);
+    if (!digits || (unit && !Object.hasOwn(units, unit)))
+      throw fault(`“${input.value}” is not a plain number.`);
+    if (/^[1-9]\d{0,2},\d{3}$/.test(digits))
+      throw fault(`write ${digits.replace(",", "")} or ${digits.replace(",", ".")}.`);
     return Number((digits.replace(",", ".") * (units[unit] ?? 1)).toPrecision(10));
   };
   return input;
@@ -51,7 +54,8 @@ export function choice(label, options, chosen) {
   return Object.assign(h("div.fields", field(label, picker), shown), { read });
 }
 
-export const readAll = (fields) => Object.fromEntries(Object.entries(fields).map(([key, each]) => [key, each.read()]));
+export const readAll = (fields) =>
+  Object.fromEntries(Object.entries(fields).map(([key, each]) => [key, each.read()]));
 
 /** A form that shows whatever `submit` throws. */
 export function form(submit, ...content) {
@@ -97,6 +101,9 @@ export function plainWords(message) {
     .replace(/ or --focal-px/, "")
     .replace(/\b(layout|camera|weights|thinning)(\.(?=[a-z]+[_:])|: )/g, "")
     .replace(/Input should/g, "it should")
-    .replace(/(?:--)?\b([a-z]+(?:[-_][a-z0-9]+)+)\b(?!\.\w)/g, (whole, key) => WORDS[key.replaceAll("-", "_")] ?? whole);
+    .replace(
+      /(?:--)?\b([a-z]+(?:[-_][a-z0-9]+)+)\b(?!\.\w)/g,
+      (whole, key) => WORDS[key.replaceAll("-", "_")] ?? whole,
+    );
   return /^\S+\.\w+ /.test(worded) ? worded : capital(worded); // a file's name keeps its case
 }

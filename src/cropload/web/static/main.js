@@ -12,7 +12,12 @@ import { setPage } from "./set.js";
 import { setsPage } from "./sets.js";
 
 // By section, and then by the number of names that follow it.
-const PAGES = { count: [setsPage, setPage, reviewPage], improve: [improvePage], survey: [blocksPage, blockPage], dates: [datesPage] };
+const PAGES = {
+  count: [setsPage, setPage, reviewPage],
+  improve: [improvePage],
+  survey: [blocksPage, blockPage],
+  dates: [datesPage],
+};
 const main = document.querySelector("main");
 let visit = new AbortController();
 
@@ -22,17 +27,30 @@ async function show() {
   let content;
   try {
     const [section = "count", ...names] = location.hash.split("/").slice(1).map(decodeURIComponent);
-    for (const tab of document.querySelectorAll("nav a")) tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
+    for (const tab of document.querySelectorAll("nav a"))
+      tab.ariaCurrent = tab.hash === `#/${section}` ? "page" : null;
     if (names.length < 2 || !about.models) await refreshAbout();
     content = await (PAGES[section]?.[names.length] ?? setsPage)(signal, ...names);
   } catch (error) {
-    content = [h("h1", "This page cannot be shown"), notice(error.message, "problem"), h("div.actions", button("Try again", show), button("Go back", () => history.back()))];
+    content = [
+      h("h1", "This page cannot be shown"),
+      notice(error.message, "problem"),
+      h(
+        "div.actions",
+        button("Try again", show),
+        button("Go back", () => history.back()),
+      ),
+    ];
   }
   if (signal.aborted) return;
   for (const dialog of document.querySelectorAll("dialog")) dialog.close();
   fill(main, content);
   document.title = `${main.querySelector("h1").textContent} · cropload`;
-  fill(document.querySelector("footer"), about.folder && `Your work is kept in ${about.folder}. Nothing is sent to the internet. cropload ${about.version}.`);
+  fill(
+    document.querySelector("footer"),
+    about.folder &&
+      `Your work is kept in ${about.folder}. Nothing is sent to the internet. cropload ${about.version}.`,
+  );
   scrollTo(0, 0);
   (main.querySelector("[autofocus]") ?? main).focus();
 }

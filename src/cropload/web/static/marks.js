@@ -1,6 +1,7 @@
 // One photo's fruit under correction, with undo. A fruit is a row of `Marks` in jobs/corrections.py.
 
-export const [X, Y, SCORE, MIDDLE_X, MIDDLE_Y, LENGTH, WIDTH, ANGLE, VISIBLE, BUNCH, ORIGIN] = Array(11).keys();
+export const [X, Y, SCORE, MIDDLE_X, MIDDLE_Y, LENGTH, WIDTH, ANGLE, VISIBLE, BUNCH, ORIGIN] =
+  Array(11).keys();
 export const [MODEL, ADDED, SIZED] = [0, 1, 2];
 const [MOST_UNDOS, SMALLEST_RADIUS] = [500, 1.5];
 
@@ -75,7 +76,8 @@ export class Marks {
     const neighbour = this.nearest(point);
     const radius = this.radius(neighbour);
     const distance = neighbour ? apart(neighbour, point) : Infinity;
-    if (distance < 0.3 * radius || point.some((value, axis) => value < 0 || value >= this.size[axis])) return false;
+    if (distance < 0.3 * radius || point.some((value, axis) => value < 0 || value >= this.size[axis]))
+      return false;
     const bunch = distance < 4 * radius ? neighbour[BUNCH] : -1;
     const fruit = [...point, 1, ...point, 2 * radius, 2 * radius, 0, null, bunch, ADDED];
     const removed = this.state.removed.filter((gone) => apart(gone, point) > 0.5 * radius);
@@ -92,16 +94,31 @@ export class Marks {
   resized(fruit, radius) {
     const [x, y, length, width, angle] = this.outline(fruit);
     const factor = Math.max(radius, SMALLEST_RADIUS) / this.radius(fruit);
-    return [fruit[X], fruit[Y], 1, x, y, length * factor, width * factor, angle, fruit[VISIBLE], fruit[BUNCH], SIZED];
+    return [
+      fruit[X],
+      fruit[Y],
+      1,
+      x,
+      y,
+      length * factor,
+      width * factor,
+      angle,
+      fruit[VISIBLE],
+      fruit[BUNCH],
+      SIZED,
+    ];
   }
 
   resize(fruit, radius) {
-    this.change({ fruit: this.state.fruit.map((other) => (other === fruit ? this.resized(fruit, radius) : other)) });
+    this.change({
+      fruit: this.state.fruit.map((other) => (other === fruit ? this.resized(fruit, radius) : other)),
+    });
   }
 
   clear([x1, y1], [x2, y2]) {
     const box = [Math.min(x1, x2), Math.min(y1, y2), Math.max(x1, x2), Math.max(y1, y2)];
-    const outside = (fruit) => fruit[X] < box[0] || fruit[Y] < box[1] || fruit[X] > box[2] || fruit[Y] > box[3];
+    const outside = (fruit) =>
+      fruit[X] < box[0] || fruit[Y] < box[1] || fruit[X] > box[2] || fruit[Y] > box[3];
     this.change({ fruit: this.state.fruit.filter(outside), cleared: [...this.state.cleared, box] });
   }
 }

@@ -26,18 +26,35 @@ export function modelName(id) {
 export function licenceOf(id) {
   const model = cardOf(id);
   if (!model) return "This model is missing. Choose another.";
-  return model.commercial_use ? `Free for any use. Licence: ${model.licence}.` : "For research and other non-commercial use only.";
+  return model.commercial_use
+    ? `Free for any use. Licence: ${model.licence}.`
+    : "For research and other non-commercial use only.";
 }
 
 /** The picker of a crop, which is a choice of model. */
 export function cropField(chosen) {
   const groupOf = (model) =>
-    model.id.startsWith("models/") ? "Your models" : FOR_RESEARCH.includes(model.kind) ? "Published methods" : "Crops";
+    model.id.startsWith("models/")
+      ? "Your models"
+      : FOR_RESEARCH.includes(model.kind)
+        ? "Published methods"
+        : "Crops";
   const groups = ["Crops", "Your models", "Published methods"].map((label) => {
     const models = about.models.filter((model) => groupOf(model) === label);
-    return models.length > 0 && h("optgroup", { label }, models.map(({ id }) => h("option", { value: id }, modelName(id))));
+    return (
+      models.length > 0 &&
+      h(
+        "optgroup",
+        { label },
+        models.map(({ id }) => h("option", { value: id }, modelName(id))),
+      )
+    );
   });
   const licence = h("span", licenceOf(chosen));
-  const picker = h("select", { value: chosen, "aria-label": "Crop", onchange: () => (licence.textContent = licenceOf(picker.value)) }, groups);
+  const picker = h(
+    "select",
+    { value: chosen, "aria-label": "Crop", onchange: () => (licence.textContent = licenceOf(picker.value)) },
+    groups,
+  );
   return Object.assign(field("Crop", picker, licence), { read: () => picker.value });
 }

@@ -30,10 +30,21 @@ export class PhotoList {
       this.#shown = AT_A_TIME;
       this.#arrange();
     };
-    const search = h("input", { type: "search", value: view.search, placeholder: "Name, tag or warning", oninput: change("search") });
-    const controls = h("div.fields", field("Find", search), field("Order", select(ORDERS, view.order, { onchange: change("order") })));
-    this.element = h("section", h("h2", "Photos"), controls, this.#empty, this.#gallery, this.#more);
-    new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.#extend(), { rootMargin: "800px" }).observe(this.#more);
+    const search = h("input", {
+      type: "search",
+      value: view.search,
+      placeholder: "Name, tag or warning",
+      oninput: change("search"),
+    });
+    const controls = h(
+      "div.fields",
+      field("Find", search),
+      field("Order", select(ORDERS, view.order, { onchange: change("order") })),
+    );
+    this.element = h("section.photos", h("h2", "Photos"), controls, this.#empty, this.#gallery, this.#more);
+    new IntersectionObserver((seen) => seen.at(-1).isIntersecting && this.#extend(), {
+      rootMargin: "800px",
+    }).observe(this.#more);
   }
 
   /** `photos` are in order of name. */
@@ -45,10 +56,17 @@ export class PhotoList {
 
   #arrange() {
     const search = this.view.search.trim().toLowerCase();
-    this.listed = this.photos.filter((photo) => `${photo.name} ${tagText(photo)} ${photo.note ?? ""} ${photo.review ?? ""}`.toLowerCase().includes(search));
+    this.listed = this.photos.filter((photo) =>
+      [photo.name, tagText(photo), photo.note, photo.review, photo.copyOf]
+        .join(" ")
+        .toLowerCase()
+        .includes(search),
+    );
     if (this.view.order === "doubt") this.listed.sort((a, b) => (b.doubt ?? -1) - (a.doubt ?? -1));
     this.view.names = this.listed.filter((photo) => photo.status !== "failed").map((photo) => photo.name);
-    this.#empty.textContent = this.listed.length ? "Open a photo to see what was found, and to correct it." : "No photo matches.";
+    this.#empty.textContent = this.listed.length
+      ? "Open a photo to see what was found, and to correct it."
+      : "No photo matches.";
     this.#draw();
   }
 
@@ -73,19 +91,37 @@ export class PhotoList {
     const { name, status, key, review } = photo;
     const isRead = photo.count != null;
     const picture = isRead
-      ? h("img", { loading: "lazy", decoding: "async", alt: "", src: address(["sets", this.set, "thumbnail"], { photo: name, key }) })
+      ? h("img", {
+          loading: "lazy",
+          decoding: "async",
+          alt: "",
+          src: address(["sets", this.set, "thumbnail"], { photo: name, key }),
+        })
       : h("div.blank", status === "failed" ? "Cannot be read" : "Waiting to be counted");
     const size = photo.fruit_diameter_mm && ` · ${number(photo.fruit_diameter_mm, 1)} mm`;
     const content = [
       picture,
       review && h(`span.badge.${review}`, capital(review)),
-      isRead && h("b", counted(photo.count, this.words.fruit, this.words.fruits), size && h("span.muted", size)),
+      isRead &&
+        h("b", counted(photo.count, this.words.fruit, this.words.fruits), size && h("span.muted", size)),
       h("span", name),
       photo.tags && h(tagText(photo) ? "small" : "small.warning", tagText(photo) || "No tags for this photo"),
+      photo.copyOf && h("small.warning", photo.copyOf),
       photo.note && h(`small.${status}`, plainWords(photo.note)),
     ];
-    const opener = status === "failed" ? h("div", content) : h("a", { href: link("count", this.set, name), autofocus: name === this.view.visited }, content);
-    return h("div.photo", opener, h("button.remove", { "aria-label": `Remove ${name}`, title: "Remove", onclick: () => this.discard(name) }, "×"));
+    const opener =
+      status === "failed"
+        ? h("div", content)
+        : h("a", { href: link("count", this.set, name), autofocus: name === this.view.visited }, content);
+    return h(
+      "div.photo",
+      opener,
+      h(
+        "button.remove",
+        { "aria-label": `Remove ${name}`, title: "Remove", onclick: () => this.discard(name) },
+        "×",
+      ),
+    );
   }
 }
 

@@ -4,7 +4,10 @@ import { call } from "./api.js";
 
 const RETRY_MS = 1500;
 const savers = new Map(); // by photo key; they outlive the page, so that leaving it loses nothing
-addEventListener("beforeunload", (event) => [...savers.values()].some((saver) => saver.unsaved) && event.preventDefault());
+addEventListener(
+  "beforeunload",
+  (event) => [...savers.values()].some((saver) => saver.unsaved) && event.preventDefault(),
+);
 
 const draftName = (key) => `unsaved ${key}`;
 
@@ -60,7 +63,9 @@ export class Saver {
     try {
       while (this.unsaved) {
         const sent = this.unsaved;
-        this.base.revision = (await call("PUT", this.url, { ...sent, revision: this.base.revision })).revision;
+        this.base.revision = (
+          await call("PUT", this.url, { ...sent, revision: this.base.revision })
+        ).revision;
         if (this.unsaved === sent) this.giveWay();
       }
       this.#tell("saved");
@@ -72,7 +77,10 @@ export class Saver {
   }
 
   #keepDraft() {
-    localStorage.setItem(draftName(this.key), JSON.stringify({ ...this.unsaved, revision: this.base.revision }));
+    localStorage.setItem(
+      draftName(this.key),
+      JSON.stringify({ ...this.unsaved, revision: this.base.revision }),
+    );
   }
 
   #tell(state, message) {

@@ -18,7 +18,10 @@ export async function setsPage() {
 
   async function begin(files) {
     try {
-      const made = await call("POST", address(["sets"]), { name: name.value.trim() || name.placeholder, model: crop.read() });
+      const made = await call("POST", address(["sets"]), {
+        name: name.value.trim() || name.placeholder,
+        model: crop.read(),
+      });
       localStorage.setItem("model", crop.read());
       handedOver.set(made.name, files);
       location.hash = link("count", made.name);
@@ -28,10 +31,18 @@ export async function setsPage() {
   }
 
   const entry = (set) =>
-    h("a.entry", { href: link("count", set.name) }, h("b", set.name), h("span", set.problem ?? `${counted(set.photos, "photo")} · ${modelName(set.model)}`));
+    h(
+      "a.entry",
+      { href: link("count", set.name) },
+      h("b", set.name),
+      h("span", set.problem ?? `${counted(set.photos, "photo")} · ${modelName(set.model)}`),
+    );
   return [
     h("h1", "Count fruit in photos"),
-    h("p.muted", "Add photos, and cropload finds and measures the fruit in each. You can then correct it by clicking."),
+    h(
+      "p.muted",
+      "Add photos, and cropload finds and measures the fruit in each. You can then correct it by clicking.",
+    ),
     h("div.fields", crop, field("Name", name, "For this set of photos: a block, a trial or a day.")),
     dropZone("Drop photos or a folder here", about.uploads.photo, begin, { folders: true }),
     message,
@@ -42,7 +53,12 @@ export async function setsPage() {
           h(
             "ul",
             h("li", "Take sharp photos by daylight, close enough to tell the fruit apart."),
-            h("li", "For sizes in millimetres, ", h("a", { href: address(["marker.pdf"]) }, "print the marker"), " and have it in each photo, beside the fruit."),
+            h(
+              "li",
+              "For sizes in millimetres, ",
+              h("a", { href: address(["marker.pdf"]) }, "print the marker"),
+              " and have it in each photo, beside the fruit.",
+            ),
             h("li", "Use the original files: messaging apps shrink them."),
           ),
         ],

@@ -20,7 +20,11 @@ export class Tools {
   constructor(viewer, marks, say) {
     Object.assign(this, { viewer, marks, say });
     const { canvas } = viewer;
-    const placeOf = (event) => minus([event.clientX, event.clientY], [canvas.getBoundingClientRect().x, canvas.getBoundingClientRect().y]);
+    const placeOf = (event) =>
+      minus(
+        [event.clientX, event.clientY],
+        [canvas.getBoundingClientRect().x, canvas.getBoundingClientRect().y],
+      );
     canvas.onpointerdown = (event) => this.#down(event, placeOf(event));
     canvas.onpointermove = (event) => this.#move(event, placeOf(event));
     canvas.onpointerup = canvas.onpointercancel = (event) => this.#up(event, placeOf(event));
@@ -28,7 +32,10 @@ export class Tools {
     canvas.oncontextmenu = (event) => event.preventDefault();
     canvas.onwheel = (event) => {
       event.preventDefault();
-      viewer.zoom(Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)), placeOf(event));
+      viewer.zoom(
+        Math.exp(-event.deltaY * (event.deltaMode ? 0.05 : event.ctrlKey ? 0.01 : 0.002)),
+        placeOf(event),
+      );
     };
   }
 
@@ -52,7 +59,14 @@ export class Tools {
     if (tool === "add") {
       if (!this.marks.add(point) && fruit) this.say("That one is marked already.");
     } else if (tool === "remove" && fruit) this.marks.remove(fruit);
-    else this.say({ remove: "There is nothing to remove there.", resize: "Drag outwards or inwards, or press S or L.", clear: "Drag a box." }[tool]);
+    else
+      this.say(
+        {
+          remove: "There is nothing to remove there.",
+          resize: "Drag outwards or inwards, or press S or L.",
+          clear: "Drag a box.",
+        }[tool],
+      );
   }
 
   #down(event, place) {
@@ -68,7 +82,8 @@ export class Tools {
   #move(event, place) {
     const [last, press] = [this.#pointers.get(event.pointerId), this.#press];
     this.#cursor = this.viewer.toPhoto(place);
-    if (!last) return this.#hint({ fruit: ["remove", "resize"].includes(this.tool) && this.#fruitAt(this.#cursor) });
+    if (!last)
+      return this.#hint({ fruit: ["remove", "resize"].includes(this.tool) && this.#fruitAt(this.#cursor) });
     if (press && !(press.dragged ||= apart(place, press.place) > DRAG_FROM_PX)) return;
     const other = [...this.#pointers].find(([id]) => id !== event.pointerId)?.[1];
     this.#pointers.set(event.pointerId, place);
@@ -76,7 +91,8 @@ export class Tools {
       this.viewer.zoom(apart(place, other) / apart(last, other) || 1, midway(last, other));
       this.viewer.pan(minus(midway(place, other), midway(last, other)));
     } else if (press?.tool === "clear") this.#hint({ box: [press.point, this.#cursor] });
-    else if (press?.tool === "resize" && press.fruit) this.#hint({ fruit: this.marks.resized(press.fruit, this.#reach(press.fruit, place)) });
+    else if (press?.tool === "resize" && press.fruit)
+      this.#hint({ fruit: this.marks.resized(press.fruit, this.#reach(press.fruit, place)) });
     else this.viewer.pan(minus(place, last));
   }
 
@@ -88,7 +104,8 @@ export class Tools {
     if (!press || press.tool === "pan" || event.type === "pointercancel") return;
     if (!press.dragged) this.#apply(press.tool, press.point);
     else if (press.tool === "clear") this.marks.clear(press.point, this.viewer.toPhoto(place));
-    else if (press.tool === "resize" && press.fruit) this.marks.resize(press.fruit, this.#reach(press.fruit, place));
+    else if (press.tool === "resize" && press.fruit)
+      this.marks.resize(press.fruit, this.#reach(press.fruit, place));
   }
 
   #reach(fruit, place) {
@@ -116,7 +133,10 @@ export class Tools {
     };
     Object.assign(actions, { Backspace: actions.Delete, " ": actions.Enter, "=": actions["+"] });
     const step = (shiftKey ? 40 : 5) / viewer.view.scale;
-    const move = () => (cursor = cursor.map((value, axis) => Math.min(Math.max(value + step * ARROWS[key][axis], 0), marks.size[axis] - 0.5)));
+    const move = () =>
+      (cursor = cursor.map((value, axis) =>
+        Math.min(Math.max(value + step * ARROWS[key][axis], 0), marks.size[axis] - 0.5),
+      ));
     const action = ARROWS[key] ? move : actions[key.length > 1 ? key : key.toLowerCase()];
     if (!action) return false;
     action();

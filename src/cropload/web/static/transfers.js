@@ -19,14 +19,20 @@ export function dropZone(title, kind, take, { several = true, folders = false } 
   }
   function offer(files) {
     // A camera's folder is full of side files, which nobody means to add.
-    const meant = files.filter(({ file, name }) => !/(^|\/)\./.test(name) && (fits(file, kind) || !name.includes("/")));
+    const meant = files.filter(
+      ({ file, name }) => !/(^|\/)\./.test(name) && (fits(file, kind) || !name.includes("/")),
+    );
     if (files.length) take(meant.length ? meant : files.slice(0, 1));
   }
   const choose = several ? `Choose ${kind.kind}s` : `Choose a ${kind.kind}`;
   const zone = h(
     "div.drop",
     h("b", title),
-    h("div.actions", picker(choose, { multiple: several, accept: kind.suffixes.join() }), folders && picker("Choose a folder", { webkitdirectory: true })),
+    h(
+      "div.actions",
+      picker(choose, { multiple: several, accept: kind.suffixes.join() }),
+      folders && picker("Choose a folder", { webkitdirectory: true }),
+    ),
     h("small", `${kind.formats}, up to ${size(kind)}${several ? " each" : ""}`),
   );
   zone.ondragover = () => zone.classList.add("over");
@@ -50,9 +56,10 @@ addEventListener("drop", (event) => {
 
 async function filesIn(entry, file) {
   if (!entry) return [{ file, name: file.name }];
-  if (entry.isFile) return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
+  if (entry.isFile)
+    return [{ file: await new Promise(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const [reader, found] = [entry.createReader(), []];
-  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length; ) {
+  for (let batch; (batch = await new Promise(reader.readEntries.bind(reader))).length;) {
     found.push(...(await Promise.all(batch.map((each) => filesIn(each)))).flat());
   }
   return found;
@@ -90,7 +97,8 @@ export class Activity {
     this.say();
     for (const [index, { file, name }] of files.entries()) {
       if (stopped) break;
-      const show = (part) => this.#show(`Adding ${kind.kind} ${index + 1} of ${files.length}`, (sent + part) / total);
+      const show = (part) =>
+        this.#show(`Adding ${kind.kind} ${index + 1} of ${files.length}`, (sent + part) / total);
       show(0);
       try {
         answers.push(await upload(addressOf(name), file, kind, show));
@@ -105,7 +113,8 @@ export class Activity {
     const lacking = files.length - answers.length;
     this.say(
       problems.slice(0, MOST_LISTED).map((text) => notice(text, "problem")),
-      lacking > Math.min(problems.length, MOST_LISTED) && notice(`Not added: ${counted(lacking, "file")} in all.`, "problem"),
+      lacking > Math.min(problems.length, MOST_LISTED) &&
+        notice(`Not added: ${counted(lacking, "file")} in all.`, "problem"),
       repeats > 0 && notice(`Already here, and not added again: ${counted(repeats, kind.kind)}.`),
     );
     return answers;

@@ -3,12 +3,22 @@
 import { h } from "./dom.js";
 import { MODEL, ORIGIN, SCORE, X, Y } from "./marks.js";
 
-const COLOURS = { sure: "#ffffff", unsure: "#ffb020", own: "#22e0ff", removed: "#ff4fd8", shadow: "#000000a0" };
+const COLOURS = {
+  sure: "#ffffff",
+  unsure: "#ffb020",
+  own: "#22e0ff",
+  removed: "#ff4fd8",
+  shadow: "#000000a0",
+};
 const [UNSURE_BELOW, MOST_TILES, CLOSEST] = [0.45, 40, 12];
 const [QUICK_FRUIT, SETTLE_MS] = [400, 90];
 
 export class Viewer {
-  canvas = h("canvas", { tabIndex: 0, role: "application", "aria-label": "The photo. Press ? for its keys." });
+  canvas = h("canvas", {
+    tabIndex: 0,
+    role: "application",
+    "aria-label": "The photo. Press ? for its keys.",
+  });
   /** A photo's point p is shown at p * scale + shift, in the canvas's CSS pixels. */
   view = { scale: 1, shift: [0, 0] };
   /** What a tool is doing: a `cursor` point, a `fruit` to stress, a `box` of two corners. */
@@ -31,7 +41,9 @@ export class Viewer {
     const wasWhole = !this.screen || this.view.scale <= this.#wholeScale;
     this.screen = [this.canvas.clientWidth, this.canvas.clientHeight];
     for (const canvas of [this.canvas, this.#layer.canvas]) {
-      [canvas.width, canvas.height] = this.screen.map((side) => Math.max(1, Math.round(side * devicePixelRatio)));
+      [canvas.width, canvas.height] = this.screen.map((side) =>
+        Math.max(1, Math.round(side * devicePixelRatio)),
+      );
     }
     this.#layer.state = null;
     if (wasWhole) this.fit();
@@ -59,17 +71,27 @@ export class Viewer {
   }
 
   pan(by) {
-    this.#setView(this.view.scale, this.view.shift.map((value, axis) => value + by[axis]));
+    this.#setView(
+      this.view.scale,
+      this.view.shift.map((value, axis) => value + by[axis]),
+    );
   }
 
   zoom(factor, place = this.middle) {
     const scale = Math.max(Math.min(this.view.scale * factor, CLOSEST), this.#wholeScale);
-    this.#setView(scale, this.toPhoto(place).map((value, axis) => place[axis] - value * scale));
+    this.#setView(
+      scale,
+      this.toPhoto(place).map((value, axis) => place[axis] - value * scale),
+    );
   }
 
   /** Pans just enough to bring a point well inside the screen. */
   reveal(point) {
-    this.pan(this.toScreen(point).map((value, axis) => Math.min(Math.max(value, 60), this.screen[axis] - 60) - value));
+    this.pan(
+      this.toScreen(point).map(
+        (value, axis) => Math.min(Math.max(value, 60), this.screen[axis] - 60) - value,
+      ),
+    );
   }
 
   #setView(scale, wanted) {
@@ -93,13 +115,20 @@ export class Viewer {
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.fillStyle = "#23202a";
     pen.fillRect(0, 0, ...this.screen);
-    const level = Math.min(Math.max(Math.floor(0.3 - Math.log2(this.view.scale * devicePixelRatio)), 0), this.coarsest);
+    const level = Math.min(
+      Math.max(Math.floor(0.3 - Math.log2(this.view.scale * devicePixelRatio)), 0),
+      this.coarsest,
+    );
     const [whole, sharp] = [this.#tilesAt(this.coarsest), this.#tilesAt(level)];
     for (const { image, corner, step } of sharp.every((tile) => tile.image) ? sharp : [...whole, ...sharp]) {
       if (!image) continue;
       // Whole screen pixels, or hairlines show between the tiles.
-      const snap = (point) => this.toScreen(point).map((value) => Math.round(value * devicePixelRatio) / devicePixelRatio);
-      const [[left, top], [right, bottom]] = [corner, [corner[0] + image.width * step, corner[1] + image.height * step]].map(snap);
+      const snap = (point) =>
+        this.toScreen(point).map((value) => Math.round(value * devicePixelRatio) / devicePixelRatio);
+      const [[left, top], [right, bottom]] = [
+        corner,
+        [corner[0] + image.width * step, corner[1] + image.height * step],
+      ].map(snap);
       pen.drawImage(image, left, top, right - left, bottom - top);
     }
     if (this.outlines) this.#drawLayer(pen);
@@ -110,9 +139,12 @@ export class Viewer {
     const [step, tiles] = [2 ** level, []];
     const span = this.tilePx * step;
     const [left, top] = this.toPhoto([0, 0]).map((value) => Math.max(Math.floor(value / span), 0));
-    const [right, bottom] = this.toPhoto(this.screen).map((value, axis) => Math.min(value, Math.floor(this.size[axis] / step) * step) / span);
+    const [right, bottom] = this.toPhoto(this.screen).map(
+      (value, axis) => Math.min(value, Math.floor(this.size[axis] / step) * step) / span,
+    );
     for (let y = top; y < bottom; y++) {
-      for (let x = left; x < right; x++) tiles.push(this.#tile(this.tileAddress({ level, x, y }), [x * span, y * span], step));
+      for (let x = left; x < right; x++)
+        tiles.push(this.#tile(this.tileAddress({ level, x, y }), [x * span, y * span], step));
     }
     return tiles;
   }
@@ -129,7 +161,10 @@ export class Viewer {
     fetch(url)
       .then((response) => response.blob())
       .then(createImageBitmap)
-      .then((image) => (tile.image = image), () => new Promise((later) => setTimeout(later, 2000)).then(() => this.#tiles.delete(url)))
+      .then(
+        (image) => (tile.image = image),
+        () => new Promise((later) => setTimeout(later, 2000)).then(() => this.#tiles.delete(url)),
+      )
       .then(() => this.canvas.isConnected && this.redraw());
     return tile;
   }
@@ -137,7 +172,11 @@ export class Viewer {
   /** Thousands of outlines are too slow for every frame, so while the view moves their last picture is stretched. */
   #drawLayer(pen) {
     const layer = this.#layer;
-    if (layer.state !== this.marks.state || (layer.view !== this.view && this.#fruitInView().length < QUICK_FRUIT)) this.#paintLayer();
+    if (
+      layer.state !== this.marks.state ||
+      (layer.view !== this.view && this.#fruitInView().length < QUICK_FRUIT)
+    )
+      this.#paintLayer();
     clearTimeout(this.#settling);
     if (layer.view !== this.view) {
       this.#settling = setTimeout(() => {
@@ -154,7 +193,12 @@ export class Viewer {
     const [[left, top], [right, bottom]] = [[0, 0], this.screen].map((place) => this.toPhoto(place));
     return this.marks.state.fruit.filter((fruit) => {
       const reach = 2 * this.marks.radius(fruit);
-      return fruit[X] > left - reach && fruit[X] < right + reach && fruit[Y] > top - reach && fruit[Y] < bottom + reach;
+      return (
+        fruit[X] > left - reach &&
+        fruit[X] < right + reach &&
+        fruit[Y] > top - reach &&
+        fruit[Y] < bottom + reach
+      );
     });
   }
 
@@ -165,9 +209,18 @@ export class Viewer {
     pen.clearRect(0, 0, ...this.screen);
     for (const fruit of this.#fruitInView()) {
       const isUnsure = fruit[SCORE] < UNSURE_BELOW && !state.checked;
-      this.#outline(pen, fruit, fruit[ORIGIN] !== MODEL ? COLOURS.own : isUnsure ? COLOURS.unsure : COLOURS.sure, 1.4);
+      this.#outline(
+        pen,
+        fruit,
+        fruit[ORIGIN] !== MODEL ? COLOURS.own : isUnsure ? COLOURS.unsure : COLOURS.sure,
+        1.4,
+      );
     }
-    for (const fruit of state.removed) this.#cross(pen, fruit, COLOURS.removed, [[4, 4], [4, -4]]);
+    for (const fruit of state.removed)
+      this.#cross(pen, fruit, COLOURS.removed, [
+        [4, 4],
+        [4, -4],
+      ]);
     for (const box of state.cleared) this.#box(pen, [box.slice(0, 2), box.slice(2)], COLOURS.removed);
   }
 
@@ -175,7 +228,11 @@ export class Viewer {
     const { cursor, fruit, box } = this.hint;
     if (fruit) this.#outline(pen, fruit, COLOURS.own, 3);
     if (box) this.#box(pen, box, COLOURS.own);
-    if (cursor) this.#cross(pen, cursor, COLOURS.own, [[12, 0], [0, 12]]);
+    if (cursor)
+      this.#cross(pen, cursor, COLOURS.own, [
+        [12, 0],
+        [0, 12],
+      ]);
   }
 
   #outline(pen, fruit, colour, weight) {
@@ -213,7 +270,10 @@ export class Viewer {
 
 /** A line with a dark edge, which shows on any background. */
 function stroke(pen, colour, weight) {
-  for (const [strokeStyle, lineWidth] of [[COLOURS.shadow, weight + 1.6], [colour, weight]]) {
+  for (const [strokeStyle, lineWidth] of [
+    [COLOURS.shadow, weight + 1.6],
+    [colour, weight],
+  ]) {
     Object.assign(pen, { strokeStyle, lineWidth }).stroke();
   }
 }
