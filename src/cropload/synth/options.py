@@ -1,5 +1,6 @@
 """What a user may choose about a rendered scene. Free of NumPy, so that the command line can use it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -53,15 +54,19 @@ def check_seed(seed: int) -> None:
         raise InputError(f"The seed must be 0 or more, not {seed}.")
 
 
-def _check(options: object) -> None:
+def check_options(
+    options: object,
+    ranges: Mapping[str, tuple[float, float]] | None = None,
+    choices: Mapping[str, object] | None = None,
+) -> None:
+    """Refuse attributes outside the limits known by their names: those here, and any others given."""
+    ranges, choices = {**_RANGES, **(ranges or {})}, {**_CHOICES, **(choices or {})}
     for name, value in vars(options).items():
-        if value is not None and name in _RANGES and not _RANGES[name][0] <= value <= _RANGES[name][1]:
+        if value is not None and name in ranges and not ranges[name][0] <= value <= ranges[name][1]:
+            raise InputError(f"{name} must be from {ranges[name][0]} to {ranges[name][1]}, not {value}.")
+        if value is not None and name in choices and value not in get_args(choices[name]):
             raise InputError(
-                f"{name} must be from {_RANGES[name][0]} to {_RANGES[name][1]}, not {value}."
-            )
-        if value is not None and name in _CHOICES and value not in get_args(_CHOICES[name]):
-            raise InputError(
-                f"{name} must be one of {', '.join(get_args(_CHOICES[name]))}, not {value!r}."
+                f"{name} must be one of {', '.join(get_args(choices[name]))}, not {value!r}."
             )
 
 
@@ -95,7 +100,7 @@ class VineOptions:
     faults: bool = True
 
     def __post_init__(self) -> None:
-        _check(self)
+        check_options(self)
         if self.berry_px and self.width * self.height / self.berry_px**2 > _MOST_BERRIES_IN_VIEW:
             raise InputError(
                 f"The picture has room for over {_MOST_BERRIES_IN_VIEW:,} berries. "
@@ -127,7 +132,7 @@ class RowOptions:
     missing_share: float = 0.02
 
     def __post_init__(self) -> None:
-        _check(self)
+        check_options(self)
 
 
 @dataclass(frozen=True)
@@ -163,7 +168,7 @@ class FilmOptions:
     far_row: bool = True
 
     def __post_init__(self) -> None:
-        _check(self)
+        check_options(self)
         if not all(0 < amount <= 3600 for _, amount in (*self.stops, *self.reversals)):
             raise InputError(
                 "A stop's seconds and a reversal's metres must be above 0 and at most 3600."

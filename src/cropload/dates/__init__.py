@@ -1,0 +1,1 @@
+"""Where to cut a Medjool date bunch, from a photo or from tape measurements."""
