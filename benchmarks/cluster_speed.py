@@ -62,9 +62,9 @@ def main(photos: int) -> None:
                 wall, own = seconds(files, overlays)
                 size = sum(file.stat().st_size for file in (scratch / "out/.kept").iterdir())
                 print(
-                    f"{workers} worker(s), overlays {overlays!s:5}: {1000 * wall / photos:5.1f} ms a photo, "
-                    f"{alone.setdefault(overlays, wall) / wall:.2f}x one; the command itself takes "
-                    f"{1000 * own / photos:.1f} CPU-ms and receives {size / photos / 1000:.0f} kB a photo",
+                    f"{workers} worker(s), overlays {overlays}: {1000 * wall / photos:.1f} ms a photo,",
+                    f"{alone.setdefault(overlays, wall) / wall:.2f}x one; the command itself takes",
+                    f"{1000 * own / photos:.1f} CPU-ms and receives {size / photos / 1000:.0f} kB",
                     flush=True,
                 )
 

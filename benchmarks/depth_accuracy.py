@@ -22,7 +22,7 @@ def measure(folder: Path, model: str | Detector, known: pd.DataFrame) -> pd.Data
     depth = Depth(folder / "frame-depth.png", focal_px=FOCAL_PX)
     [photo] = measure_photos(folder / "frame.jpg", model=model, depth=depth)
     assert photo.fruit is not None and photo.far is not None
-    print(f"{len(photo.fruit)} fruit counted, {len(photo.far)} left out behind the row")
+    print(f"{len(photo.fruit)} fruit counted, {len(photo.far)} left out as far or fallen")
     sides = known[["width_px", "height_px"]].to_numpy()
     middles = known[["left_px", "top_px"]].to_numpy() + sides / 2
     apart = np.abs((photo.fruit.xy - middles[:, None]) / sides[:, None]).max(2)

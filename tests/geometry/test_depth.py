@@ -82,6 +82,7 @@ def test_a_stated_limit_goes_before_the_alley():
     [
         (np.linspace(800, 2900, 30), np.linspace(5000, 7000, 60)),  # deep trees
         (np.linspace(1000, 9000, 60), []),  # along the row
+        (np.linspace(950, 1050, 30), np.linspace(3300, 3600, 700)),  # the end of the row
         ([400, 1700, 1750, 1800, 1900], [5200]),  # one twig close by
         (
             np.r_[np.linspace(450, 650, 300), 900],

@@ -65,7 +65,24 @@ def picture(pixels, form):
 
 PHOTO, DEPTH = disc_photo(1)[24:56, 24:56], np.arange(64, dtype=np.uint16).reshape(8, 8) * 99
 CAMERA = '{"width": 640, "height": 480, "K": [600, 0, 320, 0, 600, 240, 0, 0, 1]}'
+LABELS = {
+    "a.txt": "0 0.5 0.5 0.1 0.2\n0 0.2 0.2 0.4 0.2 0.4 0.6\n",
+    "a.csv": "x;y\n10,5;20\n3;4\n",
+    "a.xml": "<annotation><object><bndbox><xmin>1</xmin><ymin>2</ymin><xmax>9</xmax><ymax>8</ymax>"
+    "</bndbox></object></annotation>",
+    "a.json": '{"shapes": [{"label": "a", "shape_type": "circle", "points": [[9, 9], [12, 9]]}]}',
+    "coco.json": '{"images": [{"id": 1, "file_name": "a.jpg", "width": 32, "height": 32}],'
+    ' "annotations": [{"image_id": 1, "bbox": [1, 2, 8, 9], "segmentation": [[1, 2, 9, 2, 9, 11]]}]}',
+}
+
+
+def read_labels(path):
+    Image.fromarray(PHOTO).save(path.with_name("a.jpg"))
+    return cropload.read_dataset(path.parent)
+
+
 READERS = {
+    **{name: (text.encode, read_labels) for name, text in LABELS.items()},
     "plants.csv": (PLANTS.encode, lambda path: forecast(plants=path)),
     "samples.csv": (SAMPLES.encode, lambda path: forecast(samples=path)),
     "blocks.csv": (BLOCKS.encode, lambda path: forecast(blocks=path)),

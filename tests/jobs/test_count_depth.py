@@ -75,6 +75,29 @@ def test_what_depth_cannot_give_is_empty_and_says_why(scene):
     assert "--intrinsics" in counts["note"][0] and "holes" in counts["note"][1]
 
 
+@pytest.mark.parametrize("hanging, counted", [(4, 4), (0, 3)])
+def test_fallen_fruit_is_left_out_unless_it_was_laid_out(hanging, counted):
+    lying = [(x, 460, 1600, 80) for x in (-300, 0, 300)]
+    depth, numbers, _ = ball_scene(two_rows()[:hanging] + lying)
+    down = (np.arange(480)[:, None] + 0.5 - CAMERA.centre_px[1]) / 600
+    depth = np.where(numbers > 0, depth, np.where(down > 0.05, 500 / down, 0))
+    [photo] = cropload.measure_photos(
+        ball_photo(numbers), model=apples, depth=Depth(depth / 1000, CAMERA)
+    )
+    assert (photo.count, len(photo.far)) == (counted, hanging + 3 - counted)
+
+
+def test_the_apple_model_sizes_real_apples_better_than_one_answer_for_all(real_data):
+    folder = real_data / "apple-depth"
+    known = pd.read_csv(folder / "measured.csv")
+    known = known[(known["occluded"] == "no") & known["id"].str.isdigit()]
+    fruit = cropload.count_photos(folder, model="apple", depth=Depth(folder, focal_px=1040)).fruit
+    middles = known[["left_px", "top_px"]].to_numpy() + known[["width_px", "height_px"]].to_numpy() / 2
+    nearest = np.hypot(*(fruit[["x_px", "y_px"]].to_numpy()[:, None] - middles).T).argmin(1)
+    errors = fruit["diameter_mm"].to_numpy()[nearest] - known["diameter_mm"].to_numpy()
+    assert np.abs(errors).mean() < (known["diameter_mm"] - 72).abs().mean()
+
+
 def test_the_command_takes_depth(tmp_path, scene):
     write_image(tmp_path / "a.png", scene[0])
     write_image(tmp_path / "a-depth.png", scene[1])

@@ -15,7 +15,7 @@ import cropload
 from cropload import InputError, Scale
 from cropload.io.kept import KEPT
 from cropload.io.photos import find_photos
-from cropload.jobs.count_kept import Keeper, kept_result
+from cropload.jobs.count_kept import Keeper
 from cropload.jobs.detectors import named_detector
 from cropload.jobs.measure import Measurer
 
@@ -71,10 +71,9 @@ def test_another_model_or_a_nameless_plug_in_is_run_again(tmp_path):
 
 def test_one_photo_can_be_measured_ahead_of_a_count(tmp_path):
     photos, out, model = save_discs(tmp_path / "in", {"a.png": 3}), tmp_path / "out", Counting()
-    assert kept_result(out, photos / "a.png") is None
     assert Keeper(out, Measurer(named_detector(model)))(find_photos([photos])[0]).count == 3
     assert cropload.count_photos(photos, out, model=model).total == 3
-    assert (model.seen, kept_result(out, photos / "a.png").count) == (["a.png"], 3)
+    assert model.seen == ["a.png"]
 
 
 def count_job(folder, out):
@@ -128,9 +127,7 @@ def inputs(tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
 @pytest.mark.parametrize("job", ["count_job", "synth_job", "forecast_job"])
 def test_kills_at_random_points_end_in_the_same_result(inputs, job):
-    code = (
-        f"from test_faults import *; cropload.count_photos; survive_kills({job}, Path({str(inputs)!r}))"
-    )
+    code = f"from test_faults import *; survive_kills({job}, Path({str(inputs)!r}))"
     here = Path(__file__).parent
     environment = os.environ | {"PYTHONPATH": f"{here}:{here.parent}", "OMP_NUM_THREADS": "1"}
     run = subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cropload import Detections, Frame
-from cropload.core.crops import Crop
+from cropload.core.crops import CROPS, GRAPE, Crop
 from cropload.geometry.scale import flat_sizes
 from cropload.measure.bunches import bunch_extents, compactness
 from cropload.measure.colour import turned
@@ -65,4 +65,10 @@ def test_colours_that_have_turned():
     ],
 )
 def test_faults(pixels, faults):
-    assert photo_faults(pixels, find_discs(Frame(pixels))) == faults
+    assert photo_faults(pixels, find_discs(Frame(pixels)), GRAPE) == faults
+
+
+def test_fruit_on_trees_may_look_smaller_than_berries():
+    pixels = disc_photo(6, diameter=10)
+    faults = [photo_faults(pixels, find_discs(Frame(pixels)), crop) for crop in (GRAPE, CROPS["apple"])]
+    assert faults == [[Fault.DISTANT], []]

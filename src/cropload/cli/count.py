@@ -120,7 +120,7 @@ def count(
     else:
         read = f"{result.counted:,} of {len(result.photos):,} photos"
         if far := sum(photo.get("far_count", 0) for photo in result.photos):
-            read += f", and {far:,} left out behind the row"
+            read += f", and {far:,} left out as far or fallen"
         typer.echo(f"{result.total:,} {result.crop.fruits} in {read}. Report: {out / 'report.html'}")
     raise typer.Exit(1 if failed else 0)
 

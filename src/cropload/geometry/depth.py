@@ -133,9 +133,11 @@ def row_limit_mm(fruit_mm: Floats, depth: DepthImage) -> float:
     """
     measured = np.sort(fruit_mm[np.isfinite(fruit_mm)])
     strays = len(measured) // 50
-    # The row is the nearest few fruit, or the foliage if that is nearer. One close twig is neither.
-    nearest = measured[max(_LEAST_PEERS - 1, len(measured) // 10) :][:1]
-    row_mm = min([_foliage_mm(depth), *nearest.tolist()])
+    # The row is the nearest fruit, or the foliage if that is nearer. Before a wall of leaves, a few
+    # close fruit are on a twig of that row. With no such wall, they are where the row ends.
+    foliage_mm = _foliage_mm(depth)
+    few = strays if math.isinf(foliage_mm) else len(measured) // 10
+    row_mm = min([foliage_mm, *measured[max(few, _LEAST_PEERS - 1) :][:1].tolist()])
     if math.isinf(row_mm):
         return math.inf
     behind = np.append(row_mm, measured[measured > row_mm])

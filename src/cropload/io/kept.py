@@ -102,7 +102,8 @@ class Kept:
 
         def kept_ones() -> Iterator[tuple[Item, Piece]]:
             while waiting and (key := waiting[0][1]) and waiting[0][2]:
-                yield waiting.popleft()[0], self._read(key.item)
+                files = {kind: self._path(key.item, kind) for kind in key.kinds}
+                yield waiting.popleft()[0], replace(self._read(key.item), files=files)
 
         with closing(run(missing())) as pieces:
             for piece in pieces:
@@ -111,8 +112,8 @@ class Kept:
                 yield item, self._keep(key, piece) if key and piece.worth_keeping else piece
         yield from kept_ones()
 
-    def latest(self, item: str, prefix: str = "") -> Piece | None:
-        """The piece last kept for an item, if its fingerprint starts with `prefix`."""
+    def latest(self, item: str, prefix: str) -> Piece | None:
+        """The facts and tables last kept for an item, if its fingerprint starts with `prefix`."""
         header = self._header(item)
         return self._read(item) if header and header["fingerprint"].startswith(prefix) else None
 
@@ -157,7 +158,7 @@ class Kept:
             for name in stored.keys():  # noqa: SIM118 (it is no dictionary)
                 table, column = name.split("/")
                 tables.setdefault(table, {})[column] = stored.get_tensor(name)
-        return Piece(header["facts"], tables, {kind: self._path(item, kind) for kind in header["files"]})
+        return Piece(header["facts"], tables)
 
     def _keep(self, key: Key, piece: Piece) -> Piece:
         paths = {kind: self._path(key.item, kind) for kind in piece.files}

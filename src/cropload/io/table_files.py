@@ -20,6 +20,7 @@ Lines: TypeAlias = Iterator[tuple[int, list[str]]]
 MAX_FILE_MB, MAX_ROWS, MAX_COLUMNS, MAX_CELLS = 200, 2_000_000, 20_000, 30_000_000
 _SPREADSHEETS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 _SEPARATORS = ",;\t|"
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # StringIO would hold four bytes a letter
 _LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"')
 
 
@@ -61,7 +62,9 @@ def _check_bytes(name: str, size: int) -> None:
 
 
 def _csv_lines(text: str, separator: str, name: str) -> Lines:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        (line[0] for line in _LINE.finditer(text)), delimiter=separator, skipinitialspace=True
+    )
     try:
         for cells in reader:
             check_size(name, 1, len(cells))

@@ -2,7 +2,9 @@
 
 import os
 import re
+import sys
 import unicodedata
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -158,9 +160,9 @@ def _apply_aliases(headings: list[str], aliases: Mapping[str, Iterable[str]]) ->
 def _gather(name: str, names: list[str], headings: list[str], lines: Lines, separator: str) -> Table:
     width = max(index for index, column in enumerate(names) if column) + 1
     places = [index for index, column in enumerate(names) if column in _PLANT_ALIASES]
-    numbers, rows = [], []
+    numbers, by_column = array("q"), [list[str]() for _ in range(width)]
     for number, cells in lines:
-        check_size(name, len(rows), width)
+        check_size(name, len(numbers), width)
         first = next((cell.strip() for cell in cells if cell.strip()), "")
         if not first or _SUMMARY.fullmatch(first) or first == "```":
             continue
@@ -174,13 +176,12 @@ def _gather(name: str, names: list[str], headings: list[str], lines: Lines, sepa
             continue
         if plain_name(first) not in headings or [plain_name(c) for c in cells] != headings[:width]:
             numbers.append(number)
-            rows.append(cells)
+            for gathered, cell in zip(by_column, cells, strict=True):
+                gathered.append(sys.intern(cell))  # names repeat, and are then held once
     columns: dict[str, Sequence[str]] = {}
-    for index, column in enumerate(names):
-        if column:
-            cells = [row[index] for row in rows]
-            if columns.setdefault(column, cells) != cells:
-                raise InputError(f"{name} has two columns named {column}. Rename or remove one.")
+    for column, cells in zip(names, by_column, strict=False):
+        if column and columns.setdefault(column, cells) != cells:
+            raise InputError(f"{name} has two columns named {column}. Rename or remove one.")
     return Table(name, columns, dict(zip(names, headings, strict=True)), numbers, separator != ";")
 
 

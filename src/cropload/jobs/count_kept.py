@@ -16,7 +16,7 @@ from cropload.jobs.sources import Task
 from cropload.measure.traits import Traits
 from cropload.report.overlay import draw_overlay
 
-_BATCH = 4  # Dask spends about a tenth of a photo's time on each task
+_BATCH = 4  # one photo is too little work to pay for a task on a cluster
 _FACTS = ("name", "notes", "size", "review", "model_count")
 _FRUIT = ("fruit", "found", "far")
 
@@ -53,9 +53,8 @@ class Keeper:
                 self._make, prepared, workers, scheduler=scheduler, shared=shared, batch=_BATCH
             )
 
-        with closing(
-            Kept(self.out or Path()).resume(run, map(Task.corrected, tasks), self._key)
-        ) as pieces:
+        kept = Kept(self.out or Path())
+        with closing(kept.resume(run, map(Task.corrected, tasks), self._key)) as pieces:
             for task, piece in pieces:
                 yield task, replace(_result_of(piece), name=task.photo.name), piece
 
@@ -108,12 +107,6 @@ def _picture(kind: str, frame: Frame, result: PhotoResult) -> bytes:
         return encode_jpeg(frame.pixels, quality=95)
     assert result.mask is not None
     return encode_levels(result.mask)
-
-
-def kept_result(out: Path, photo: Path) -> PhotoResult | None:
-    """The result last kept in a count's folder for that file, even if it is out of date."""
-    piece = Kept(out).latest(str(photo.absolute()))
-    return _result_of(piece) if piece else None
 
 
 def _result_of(piece: Piece) -> PhotoResult:

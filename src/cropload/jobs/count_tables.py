@@ -75,9 +75,8 @@ class Ledger:
         self.tags, self.model_id, self.crop = tags, detector.model_id, detector.crop
         self.scaled, self._masks = measurer.scale.given or ranged, measurer.masks
         # A plug-in that names no crop may still number bunches.
-        self.has_bunches = self.crop.in_bunches or (
-            detector.card.bunches if detector.card else not self.crop.name
-        )
+        numbers_bunches = detector.card.bunches if detector.card else not self.crop.name
+        self.has_bunches = self.crop.in_bunches or numbers_bunches
         self._columns = trait_columns(self.scaled, ranged)
         self.group_by = [name.lower() for name in group_by] or [
             n for n in _USUAL_GROUPS if n in tags.columns
@@ -144,12 +143,8 @@ class Ledger:
             notes, status = [*notes, _UNTAGGED], "warning" if status == "ok" else status
         row = {"image": result.name, "count": None, "status": status, "note": "; ".join(notes)}
         how = {"model_id": self.model_id, "model_count": result.model_count, "review": result.review}
-        return (
-            row
-            | result.traits.photo
-            | how
-            | ({} if result.far is None else {"far_count": len(result.far)})
-        )
+        far = {} if result.far is None else {"far_count": len(result.far)}
+        return row | result.traits.photo | how | far
 
     def _tally(self, result: PhotoResult, tags: Tags | None) -> None:
         summaries = [self.overall]

@@ -1,6 +1,7 @@
 """Reading the tables of plants, samples and blocks, and joining them by name."""
 
 import json
+import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -108,6 +109,13 @@ def _names(table: Table, column: str) -> list[str]:
     return names
 
 
+def _ranks(names: list[str]) -> Ints:
+    """Each name's place from 0 in natural order. Spellings of one name share a place."""
+    keys = {name: id_key(name) for name in dict.fromkeys(names)}
+    place = {key: n for n, key in enumerate(sorted(dict.fromkeys(keys.values()), key=natural_order))}
+    return np.array([place[keys[name]] for name in names])
+
+
 def _amounts(table: Table, column: str, units: Mapping[str, float] | None = None) -> Floats:
     values = table.numbers(column, units)
     if np.any(values < 0):
@@ -132,7 +140,7 @@ class _Views:
         self.table = table
         self.names = {column: _names(table, column) for column in ("block", "row", "plant")}
         self.text = {column: table.text(column) for column in ("side", "model_id", "capture", "crop")}
-        self.review = np.array([review.lower() for review in table.text("review")])
+        self.review = np.array([sys.intern(review.lower()) for review in table.text("review")], object)
         self.count = _amounts(table, "count")
         self.count[[status.lower() in ("failed", "unmeasured") for status in table.text("status")]] = (
             np.nan
@@ -148,25 +156,25 @@ class _Views:
 
     def block(self, key: str, settings: BlockSettings, remarks: Remarks) -> Block:
         lines, rows, plants = self.lines[key], self.names["row"], self.names["plant"]
-        keys = [(id_key(rows[line]), id_key(plants[line])) for line in lines]
-        first_line = dict(zip(keys[::-1], lines[::-1], strict=True))
-        ordered = sorted(first_line, key=lambda pair: (natural_order(pair[0]), natural_order(pair[1])))
-        row_names = {row: rows[first_line[row, plant]] for row, plant in ordered}
-        row_number, plant_number = (
-            {key: n for n, key in enumerate(each)} for each in (row_names, ordered)
+        row_rank, plant_rank = (
+            _ranks([rows[line] for line in lines]),
+            _ranks([plants[line] for line in lines]),
         )
+        _, first, plant = np.unique(
+            row_rank * len(lines) + plant_rank, return_index=True, return_inverse=True
+        )
+        row_names = [rows[lines[index]] for index in np.unique(row_rank, return_index=True)[1]]
         name = self.names["block"][lines[0]]
-        if settings.plants and settings.plants < len(ordered):
+        if settings.plants and settings.plants < len(first):
             raise InputError(
-                f"{self.table.name} lists {len(ordered)} plants in block {name!r}, "
+                f"{self.table.name} lists {len(first)} plants in block {name!r}, "
                 f"which is said to have only {settings.plants}."
             )
         count, checked = self._treated_alike(lines, name, remarks)
         counted = np.array(lines)[~np.isnan(count)].tolist()
         settings = settings.model_copy(update={"crop": settings.crop or self._only("crop", lines)})
-        plant = np.array([plant_number[pair] for pair in keys])
         counts, sides = combine_views(
-            np.array([row_number[row] for row, _ in ordered]),
+            row_rank[first],
             plant,
             self._sides(lines, counted),
             count,
@@ -181,11 +189,9 @@ class _Views:
             sides=sides,
             trellis=settings.trellis,
         )
-        plant_names = [plants[first_line[pair]] for pair in ordered]
-        weights, bunches = np.full((2, len(ordered)), np.nan)
-        return Block(
-            name, list(row_names.values()), plant_names, counts, weights, setup, settings, bunches
-        )
+        plant_names = [plants[lines[index]] for index in first]
+        weights, bunches = np.full((2, len(first)), np.nan)
+        return Block(name, row_names, plant_names, counts, weights, setup, settings, bunches)
 
     def _treated_alike(self, lines: list[int], block: str, remarks: Remarks) -> tuple[Floats, bool]:
         """A block's counts, and whether a person checked them all. Otherwise they are the model's own.
@@ -193,7 +199,7 @@ class _Views:
         Samples that were corrected would calibrate the other plants' uncorrected counts too low.
         """
         count, review = self.count[lines], self.review[lines]
-        touched, checked = np.isin(review, ("corrected", "checked")), review == "checked"
+        touched, checked = review != "", review == "checked"
         if not touched.any() or "model_count" not in self.table.cells:
             return count, False
         if checked[~np.isnan(count)].all():
@@ -206,14 +212,18 @@ class _Views:
         return np.where(touched, self.model_count[lines], count), False
 
     def _sides(self, lines: list[int], counted: list[int]) -> Ints:
-        side = {line: _SIDE_WORDS.get(key := id_key(self.text["side"][line]), key) for line in counted}
+        written = self.text["side"]
+        side = {
+            name: _SIDE_WORDS.get(id_key(name), id_key(name))
+            for name in {written[line] for line in counted}
+        }
         numbers = {name: n for n, name in enumerate(sorted(set(side.values())))}
         if "" in numbers and len(numbers) > 1:
-            line = next(line for line in counted if not side[line])
+            line = next(line for line in counted if not side[written[line]])
             self.table.fail(line, "the side is empty, though other lines of its block name one.")
         if len(numbers) > _MAX_SIDES:
             raise InputError(f"{self.table.name} names over {_MAX_SIDES} sides: {some(list(numbers))}.")
-        return np.array([numbers.get(side.get(line, ""), 0) for line in lines])
+        return np.array([numbers.get(side.get(written[line], ""), 0) for line in lines])
 
     def _only(self, column: str, lines: list[int]) -> str:
         values = {id_key(value): value for line in lines if (value := self.text[column][line])}
@@ -267,12 +277,12 @@ def _add_samples(source: TableSource, blocks: dict[str, Block], remarks: Remarks
     # Counts of one pass or one folder name no row. Plant numbers from several rows cannot be theirs.
     needs_row = len(set(map(id_key, rows))) > 1 and any(id_key(name).isdecimal() for name in plants)
     by_row = {key: any(rows) and (needs_row or any(block.row_names)) for key, block in blocks.items()}
+    weighed_names = set(map(id_key, plants))
     for key, block in blocks.items():
-        row_keys = [id_key(name) if by_row[key] else "" for name in block.row_names]
-        for index, (row, plant) in enumerate(
-            zip(block.counts.row.tolist(), block.plant_names, strict=True)
-        ):
-            places[key, row_keys[row], id_key(plant)].append(index)
+        for index, plant in enumerate(map(id_key, block.plant_names)):
+            if plant in weighed_names:
+                row = block.row_names[block.counts.row[index]] if by_row[key] else ""
+                places[key, id_key(row), plant].append(index)
 
     unknown, keys = [], _block_keys(table, list(blocks))
     for line, key in enumerate(keys):

@@ -37,7 +37,7 @@ class PhotoResult:
         notes: why it failed, or why its count or sizes are in doubt.
         size: the upright photo's (width, height).
         found: all that the model found.
-        far: the fruit that depth puts behind the row, which does not count. None without depth.
+        far: the fruit that depth puts behind the row or on the ground. None without depth.
         review: whether a person has corrected the photo, or checked all of it.
         model_count: what could stand for its plant without corrections, if anything.
         mask: if asked for, (height, width) numbers: i + 1 where row i of `fruit` shows, and else 0.
@@ -129,9 +129,9 @@ class Measurer:
         near, sizing = self._size(frame, task, shown)
         fruit = number_bunches(shown[near])
         own = found[self._size(frame, task, found)[0]] if review else fruit
-        own_faults = faults = photo_faults(pixels, own)
+        own_faults = faults = photo_faults(pixels, own, self.crop)
         if review:
-            faults = [] if review == "checked" else photo_faults(pixels, fruit)
+            faults = [] if review == "checked" else photo_faults(pixels, fruit, self.crop)
         if mask is not None and review:
             mask = paint_outlines(fruit.ellipse, fruit.visible_share, pixels.shape[:2])
         elif mask is not None and not near.all():

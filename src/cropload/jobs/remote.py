@@ -45,7 +45,8 @@ def cluster(work: Callable[[Any], Any], address: str, shared: Collection[Path]) 
     """The workers of the scheduler at `address`, which gives a lost worker's items to another."""
     try:
         import cloudpickle
-        import distributed
+        from distributed import Client, KilledWorker
+        from distributed.comm.core import CommClosedError
     except ImportError as error:
         raise InputError("--scheduler needs Dask: pip install 'cropload[cluster]'.") from error
     try:
@@ -54,7 +55,7 @@ def cluster(work: Callable[[Any], Any], address: str, shared: Collection[Path]) 
     except (TypeError, pickle.PicklingError) as error:
         raise InputError(f"The detector or the job cannot be sent to a cluster: {error}.") from error
     try:
-        client: Any = distributed.Client(address, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
+        client: Any = Client(address, timeout=_CONNECT_S, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
     needs = __version__, [path.absolute() for path in shared]
@@ -71,9 +72,9 @@ def cluster(work: Callable[[Any], Any], address: str, shared: Collection[Path]) 
         if not threads(-1):
             logging.getLogger(__name__).warning("Waiting for workers to join %s.", address)
         yield Pool(start, lambda: threads(int(time.monotonic() / _RECOUNT_S)) or 1)
-    except distributed.KilledWorker as error:
+    except KilledWorker as error:
         raise InputError("Several workers died on the same item. Give each more memory.") from error
-    except (CancelledError, distributed.comm.CommClosedError, ConnectionError, TimeoutError) as error:
+    except (CancelledError, CommClosedError, ConnectionError, TimeoutError) as error:
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # its tracebacks add nothing
         raise InputError(f"The scheduler at {address} was lost. Run the command again.") from error
     finally:

@@ -6,9 +6,10 @@ import cv2
 import numpy as np
 
 from cropload.core.columns import Floats, Pixels
+from cropload.core.crops import Crop
 from cropload.core.types import Detections
 
-LEAST_DIAMETER_PX = 12
+_LEAST_BERRY_PX, _LEAST_LONE_PX = 12, 9  # berries that touch run together sooner
 _UNCOUNTABLE_PX = 7.5
 _LEAST_BRIGHTNESS = 40  # of 255, in the brightest hundredth of the photo
 _LEAST_SHARPNESS = 0.088  # here a fruit's edge is smeared over about a fifth of its width
@@ -22,14 +23,14 @@ class Fault(StrEnum):
     BLURRED = "too blurred to count"
     BLANK = "no detail to count"
     TOO_DISTANT = "too distant to count"
-    DISTANT = f"distant: the fruit is under {LEAST_DIAMETER_PX} px across, so some is missed"
+    DISTANT = "distant: the fruit looks so small that some is missed"
     NO_FRUIT = "no fruit found"
 
 
 UNCOUNTABLE = {Fault.DARK, Fault.BLURRED, Fault.BLANK, Fault.TOO_DISTANT}
 
 
-def photo_faults(pixels: Pixels, fruit: Detections) -> list[Fault]:
+def photo_faults(pixels: Pixels, fruit: Detections, crop: Crop) -> list[Fault]:
     """The reasons to doubt the count of this photo."""
     sized = np.sort(fruit.diameter_px[np.isfinite(fruit.diameter_px)])
     diameter = float(sized[len(sized) // 2]) if len(sized) else max(pixels.shape) / 60
@@ -40,7 +41,7 @@ def photo_faults(pixels: Pixels, fruit: Detections) -> list[Fault]:
         faults.append(Fault.BLURRED)
     elif np.isnan(sharp) and not len(fruit):
         faults.append(Fault.BLANK)
-    if len(sized) and diameter < LEAST_DIAMETER_PX:
+    if len(sized) and diameter < (_LEAST_LONE_PX if crop.plant == "tree" else _LEAST_BERRY_PX):
         faults.append(Fault.TOO_DISTANT if diameter < _UNCOUNTABLE_PX else Fault.DISTANT)
     if not len(fruit):
         faults.append(Fault.NO_FRUIT)

@@ -8,9 +8,12 @@ import numpy as np
 from cropload.core.columns import Bools
 from cropload.core.errors import InputError
 from cropload.core.types import Detections
-from cropload.geometry.depth import DepthImage, Intrinsics, range_fruit
+from cropload.geometry.depth import DepthImage, Intrinsics, RangedFruit, range_fruit
+from cropload.geometry.ground import find_ground, on_ground
 from cropload.geometry.scale import focal_35mm_to_px
 from cropload.measure.sizing import USUAL_FOCAL_35MM, Sizing
+
+_LEAST_HANGING = 0.25  # for each fruit on the ground
 
 
 class _Lens(Protocol):
@@ -54,11 +57,20 @@ class DepthCamera:
                 self.unit_mm / 1000
             )
         ranged = range_fruit(fruit, depth, camera, self.max_depth_m and 1000 * self.max_depth_m)
-        near = ranged[~ranged.far]
+        counts = ~ranged.far & ~_fallen(ranged, depth, camera)
+        near = ranged[counts]
         if len(near) and np.isnan(near.depth_mm).all():
             sizing = Sizing(note="no millimetres, and no row left out: the depth has holes at all fruit")
         elif not (self.intrinsics or focal_px):
             sizing = Sizing(note="no millimetres: give --intrinsics or --focal-px")
         else:
             sizing = Sizing(near)
-        return ~ranged.far, sizing
+        return counts, sizing
+
+
+def _fallen(ranged: RangedFruit, depth: DepthImage, camera: Intrinsics) -> Bools:
+    """(N,) which fruit lies on the ground. If nearly all does, it was laid out to be measured."""
+    ground = find_ground(depth, camera)
+    lying = np.zeros(len(ranged), bool) if ground is None else on_ground(ranged, ground)
+    hanging = np.isfinite(ranged.depth_mm) & ~ranged.far & ~lying
+    return lying if hanging.sum() > _LEAST_HANGING * lying.sum() else np.zeros_like(lying)

@@ -138,7 +138,7 @@ def draw_overlay(
     right = canvas.label(f"{len(fruit)} fruit", (0, 0), _WHITE)
     if far is not None:
         canvas.crosses(far, _FAR)
-        canvas.label(f"{len(far)} behind the row", (right / canvas.scale, 0), _FAR)
+        canvas.label(f"{len(far)} far or fallen", (right / canvas.scale, 0), _FAR)
     return canvas.pixels
 
 
