@@ -1,4 +1,4 @@
-"""What every shipped detector promises."""
+"""What every shipped grape detector promises."""
 
 import subprocess
 import sys
@@ -11,10 +11,10 @@ import pytest
 from cropload import Frame, VineOptions, count_photos, load_model, render_vines
 from cropload.evaluate.scores import pool_scores, score_photo
 from cropload.io.photos import write_image
-from cropload.runtime.card import shipped_names
+from cropload.runtime.card import detector_names
 
 
-@pytest.fixture(scope="module", params=shipped_names())
+@pytest.fixture(scope="module", params=[name for name in detector_names() if name.startswith("grape")])
 def model(request):
     return load_model(request.param)
 
@@ -76,6 +76,6 @@ def test_a_report_names_it_and_its_licence(model, scene, tmp_path):
 def test_none_needs_pytorch_and_the_default_needs_no_numba():
     script = (
         "import sys, cropload; cropload.load_model(); assert 'numba' not in sys.modules;"
-        f"[*map(cropload.load_model, {shipped_names()})]; assert 'torch' not in sys.modules"
+        f"[*map(cropload.load_model, {detector_names()})]; assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -4,14 +4,18 @@ import sys
 
 import typer
 
+from cropload.cli.adapt import adapt
 from cropload.cli.count import count, marker
 from cropload.cli.evaluate import evaluate
 from cropload.cli.forecast import forecast
 from cropload.cli.models import models
 from cropload.cli.row import row
+from cropload.cli.serve import serve
 from cropload.cli.startup import trim_startup
 from cropload.cli.survey import demo, init, survey
 from cropload.cli.synth import synth
+from cropload.cli.synth_dates import dates
+from cropload.cli.thin import thin, thin_refit, thin_study
 from cropload.cli.train import train
 from cropload.core.errors import InputError
 
@@ -22,11 +26,17 @@ app.command()(survey)
 app.command()(count)
 app.command()(marker)
 app.command()(train)
+app.command()(adapt)
 app.command()(evaluate)
 app.command()(models)
 app.command()(forecast)
+synth.command()(dates)
 app.add_typer(synth, name="synth")
 app.command()(row)
+app.command()(thin)
+app.command()(thin_refit)
+app.command()(thin_study)
+app.command()(serve)
 
 
 @app.callback()

@@ -6,13 +6,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from cropload.core.columns import Pixels
+from cropload.core.columns import Ints, Pixels
 from cropload.core.types import Detections, Frame
 from cropload.detect.counter import decode_maps, read_patches
 from cropload.detect.far_row import on_far_row
 from cropload.detect.grouping import STRAY_SCORE, group_bunches
+from cropload.detect.masks import visible_pixels
 from cropload.detect.outlines import snap_outlines
-from cropload.detect.patches import cover_fruit
+from cropload.detect.patches import COUNTING_PX, HALO_PX, LONE_HALO_PX, LONE_PX, cover_fruit
 from cropload.detect.scout import CONVINCING_FRUIT, FruitMap, finer_scale, map_fruit
 from cropload.runtime.card import Card
 from cropload.runtime.network import MapFunction
@@ -72,8 +73,14 @@ class CounterModel(ScoutedModel):
     counter: MapFunction
     stray_score: ClassVar[float] = STRAY_SCORE
 
+    def segment(self, frame: Frame) -> tuple[Detections, Ints]:
+        """The fruit, and its label image: the pixels at which each one shows."""
+        fruit = self(frame)
+        return fruit, visible_pixels(frame.pixels, fruit)
+
     def look_closer(self, photo: Pyramid, fruit_map: FruitMap) -> Detections:
-        cover = cover_fruit(fruit_map, self.card.thresholds.region)
+        view = (COUNTING_PX, HALO_PX) if self.card.bunches else (LONE_PX, LONE_HALO_PX)
+        cover = cover_fruit(fruit_map, self.card.thresholds.region, *view)
 
         def read_page(page: Pixels) -> Detections:
             fruit = decode_maps(self.counter(page), self.card.thresholds.fruit)

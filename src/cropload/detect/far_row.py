@@ -9,15 +9,16 @@ from cropload.core.types import Detections
 def near_diameter(diameter_px: Floats) -> float:
     """The typical diameter of the nearest row's fruit, of which there is at least one.
 
-    It is a median by area, so that the many small fruit of far rows do not outvote it. One fruit
-    close to the lens counts for no more than the third largest.
+    It is a median weighted by area squared, so that the many small fruit of far rows do not outvote
+    it. One fruit close to the lens counts as at most half as large again as the next.
 
-    >>> near_diameter(np.array([300, 40, 42, 38, 41, 15, 15, 16, 14, 15, 16, 15]))
-    41.0
+    >>> near_diameter(np.array([300, 40, 42, 38, 41, 40, 39, 41, 15, 15, 16, 14, 15, 16, 15]))
+    42.0
     """
     ordered = np.sort(diameter_px)
-    area = np.cumsum(np.square(np.minimum(ordered, ordered[-min(3, len(ordered))])))
-    return float(ordered[np.searchsorted(area, area[-1] / 2)])
+    ordered = np.minimum(ordered, 1.5 * ordered[-min(2, len(ordered))])
+    weight = np.cumsum(ordered**4.0)
+    return float(ordered[np.searchsorted(weight, weight[-1] / 2)])
 
 
 def on_far_row(fruit: Detections, share: float) -> Bools:

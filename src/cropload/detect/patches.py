@@ -13,14 +13,17 @@ from cropload.runtime.tiling import PACKING_GRID, PAGE_WIDTH, round_up
 HALO_PX = 7
 # Somewhat above the counter's usual size, which helps it with small and half-hidden fruit.
 COUNTING_PX = 26.0
+# Fruit that hangs alone varies more in distance, and is told by what surrounds it.
+LONE_PX, LONE_HALO_PX = 31.0, 16
 # Fruit within this ratio of sizes is counted at one scale.
 BAND_RATIO = 2.6
 SMALLEST_FRUIT_PX = 6.0
 # A region is counted if the scout is this sure of it somewhere. Leaves pass for fruit of an odd size.
 CONVINCING, CONVINCING_ODD_SIZE = 0.5, 0.8
+# Below this threshold those two fall with it, for fruit that hangs singly and half hidden.
+USUAL_REGION = 0.2
 # A rectangle is halved if it has more empty area than these halos and one more patch would cost.
 SPLIT_HALOS, PATCH_COST_PX = 8, 60**2
-_LONGEST_CORE_PX = PAGE_WIDTH - 2 * HALO_PX - 2 * PACKING_GRID
 
 
 @dataclass(frozen=True)
@@ -50,7 +53,9 @@ class Cover:
         return owned
 
 
-def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTING_PX) -> Cover:
+def cover_fruit(
+    fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTING_PX, halo_px: int = HALO_PX
+) -> Cover:
     """Patches that show fruit at `fruit_px`, over every cell whose chance of it is above `threshold`."""
     presence, log_diameter = fruit_map.presence, fruit_map.log_diameter
     typical = fruit_map.fruit_diameters([0.5], by_area=True)[1][0]
@@ -73,10 +78,10 @@ def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTIN
         weights = trust[window][cells]
         scale = fruit_px / math.exp(weights @ log_diameter[window][cells] / weights.sum())
         cell_px = fruit_map.cell_px * scale
-        fits = max(rows, columns) * cell_px <= _LONGEST_CORE_PX
+        fits = max(rows, columns) * cell_px <= PAGE_WIDTH - 2 * halo_px - 2 * PACKING_GRID
         empty_px = (cells.size - len(weights)) * cell_px**2
-        if fits and empty_px < SPLIT_HALOS * HALO_PX * min(rows, columns) * cell_px + PATCH_COST_PX:
-            patches.append(_patch(scale, cell_px, left, top, columns, rows))
+        if fits and empty_px < SPLIT_HALOS * halo_px * min(rows, columns) * cell_px + PATCH_COST_PX:
+            patches.append(_patch(scale, cell_px, halo_px, left, top, columns, rows))
             owner[window][cells] = len(patches)
         elif columns >= rows:
             cover(cells[:, : columns // 2], left, top)
@@ -88,7 +93,7 @@ def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTIN
     # The typical size comes last, and so wins the cells that two patches could claim.
     for band in sorted(set(bands[possible].tolist()), key=abs, reverse=True):
         in_band = possible & (bands == band)
-        least_peak = max(threshold, CONVINCING_ODD_SIZE if band else CONVINCING)
+        least_peak = (CONVINCING_ODD_SIZE if band else CONVINCING) * min(threshold / USUAL_REGION, 1)
         _, regions, boxes, _ = cv2.connectedComponentsWithStats(in_band.view(np.uint8))
         for region, (x, y, width, height, _) in enumerate(boxes[1:].tolist(), 1):
             cells = regions[y : y + height, x : x + width] == region
@@ -99,7 +104,9 @@ def cover_fruit(fruit_map: FruitMap, threshold: float, fruit_px: float = COUNTIN
     return Cover(patches, owner.astype(np.int32) - 1, fruit_map.cell_px)
 
 
-def _patch(scale: float, cell_px: float, left: int, top: int, columns: int, rows: int) -> Patch:
-    width, height = (round_up(n * cell_px + 2 * HALO_PX, PACKING_GRID) for n in (columns, rows))
+def _patch(
+    scale: float, cell_px: float, halo_px: int, left: int, top: int, columns: int, rows: int
+) -> Patch:
+    width, height = (round_up(n * cell_px + 2 * halo_px, PACKING_GRID) for n in (columns, rows))
     centre_x, centre_y = (left + columns / 2) * cell_px, (top + rows / 2) * cell_px
     return Patch(scale, round(centre_x - width / 2), round(centre_y - height / 2), width, height)

@@ -62,6 +62,11 @@ def train_model(
     return _train_networks(folders, Path(out), teacher, settings, on_step)
 
 
+def require_training_extra() -> None:
+    if not all(map(find_spec, ("torch", "onnx", "timm"))):
+        raise InputError('Training needs the `train` extra. In the checkout: pip install ".[train]"')
+
+
 def _train_networks(
     folders: list[Path],
     out: Path,
@@ -69,8 +74,7 @@ def _train_networks(
     settings: TrainSettings,
     on_step: Callable[[str, float, float], None],
 ) -> Card:
-    if not all(map(find_spec, ("torch", "onnx", "safetensors"))):
-        raise InputError('Training needs the `train` extra. In the checkout: pip install ".[train]"')
+    require_training_extra()
     from cropload.train.edge_labels import PaintedExample
     from cropload.train.examples import Example, Source
     from cropload.train.networks import train_networks
@@ -133,7 +137,9 @@ def _train_networks(
     return card
 
 
-def _train_radial(folders: list[Path], out: Path, teacher: ScoutedModel, settings: TrainSettings) -> Card:
+def _train_radial(
+    folders: list[Path], out: Path, teacher: ScoutedModel, settings: TrainSettings
+) -> Card:
     """Store examples of round places beside a copy of the teacher's scout. It needs no PyTorch."""
     from cropload.train.round_places import berry_diameter, choose_examples, photo_examples
 

@@ -24,9 +24,13 @@ WEIGHT = Counter.CHANNELS
 
 @dataclass(frozen=True)
 class CounterTask:
-    """With `rough_sizes`, diameters estimated from boxes or spacing are taught for want of outlines."""
+    """With `rough_sizes`, diameters estimated from boxes or spacing are taught for want of outlines.
+
+    `lone` fruit, which is in no bunch, is shown larger and over a wider range of sizes, as at use.
+    """
 
     rough_sizes: bool = False
+    lone: bool = False
     name: str = "counter"
 
     def network(self) -> Network:
@@ -37,7 +41,9 @@ class CounterTask:
 
     def sample(self, example: Example, rng: np.random.Generator) -> tuple[Crop, Floats]:
         """A crop and its (cells, cells, channels) target, which is NaN where nothing is taught."""
-        fruit_px = Counter.FRUIT_PX * np.exp(rng.normal(-0.03, 0.22))
+        fruit_px = Counter.FRUIT_PX * np.exp(
+            rng.normal(0.15, 0.28) if self.lone else rng.normal(-0.03, 0.22)
+        )
         crop = cut_crop(example, CROP_PX, fruit_px, 0.78, False, rng)
         return crop, self.target(crop)
 
@@ -45,8 +51,13 @@ class CounterTask:
         fruit, cells = crop.example.labels.fruit, len(crop.pixels) // Counter.STRIDE
         xy, diameter = crop.place(fruit.xy), crop.example.diameter * crop.scale
         size = diameter / Counter.FRUIT_PX
-        sure = (size > 0.42) & (size < 2.2) & ~(fruit.visible_share < COUNTABLE) & ~crop.crushed(xy)
-        doubtful = ~sure & (size > 0.3) & (size < 3) & ~(fruit.visible_share < UNSEEN_SHARE)
+        sure = (
+            (size > 0.42)
+            & (size < (2.7 if self.lone else 2.2))
+            & ~(fruit.visible_share < COUNTABLE)
+            & ~crop.crushed(xy)
+        )
+        doubtful = ~sure & (size > 0.3) & (size < 3.3) & ~(fruit.visible_share < UNSEEN_SHARE)
 
         reach = 1.5 + 0.3 * diameter
         owner, distance = nearest_fruit(xy[sure], reach[sure], 2 * cells, Counter.STRIDE // 2)

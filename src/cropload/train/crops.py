@@ -86,10 +86,10 @@ def cut_crop(
     shift = side / 2 - linear @ centre
     pixels = np.empty((side, side, 3), np.uint8)
     photo.draw(pixels, linear, shift)
-    return Crop(_degrade(_recolour(pixels, rng), fruit_px, rng), example, linear, shift)
+    return Crop(_degrade(recolour(pixels, rng), fruit_px, rng), example, linear, shift)
 
 
-def _recolour(pixels: Pixels, rng: np.random.Generator) -> Pixels:
+def recolour(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     strength = rng.choice([0.3, 1.0])
     hue = rng.uniform(-np.pi, np.pi) if rng.random() < 0.12 else rng.normal(0, 0.25 * strength)
     saturation = 0.0 if rng.random() < 0.04 else np.exp(rng.normal(0, 0.3 * strength))

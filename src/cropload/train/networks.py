@@ -40,7 +40,7 @@ def _stages(card: Card) -> list[_Stage]:
             _Stage(ScoutTask(), 0.1, pace=0.125),
             _Stage(EdgeTask(card.edge_px), 0.9, calibration_batches=2),
         ]
-    counter = CounterTask(rough_sizes=card.sizes != "outline")
+    counter = CounterTask(rough_sizes=card.sizes != "outline", lone=not card.bunches)
     return [_Stage(ScoutTask(), SCOUT_SHARE), _Stage(counter, 1 - SCOUT_SHARE)]
 
 

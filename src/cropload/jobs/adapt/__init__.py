@@ -1,0 +1,1 @@
+"""`cropload adapt`: a model for a new crop, from photos that have no labels."""
