@@ -122,7 +122,7 @@ def review(app: AppFolder, url: str) -> None:
     with stopwatch() as (page, report):
 
         def show() -> None:
-            with page.expect_response("**/tile?*level=2*"):
+            with page.expect_response("**/tile?*"):
                 page.goto(f"{url}#/count/huge/a.jpg")
 
         def add() -> None:

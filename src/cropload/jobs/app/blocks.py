@@ -62,7 +62,7 @@ class BlockEdit(BaseModel):
 
     revision: str = ""
     values: dict[Literal["", "layout", "camera", "weights", "thinning"], dict[str, Any]] = {}
-    passes: list[dict[str, str | list[str]]] | None = None
+    passes: list[dict[str, Any]] | None = None
     samples: list[Sample] | None = None
 
 
@@ -162,7 +162,8 @@ class SurveyBlock:
         if edit.samples is not None:
             values.setdefault("weights", {})["samples"] = _WEIGHTS_FILE if edit.samples else None
         if edit.passes is not None:
-            values.setdefault("", {})["pass"] = edit.passes or None
+            given = [{key: value for key, value in each.items() if value} for each in edit.passes]
+            values.setdefault("", {})["pass"] = given or None
         for section, keys in values.items():
             table = document.setdefault(section, tomlkit.table()) if section else document
             for key, value in keys.items():

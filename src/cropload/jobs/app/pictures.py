@@ -12,10 +12,12 @@ from cropload.core.types import Detections
 from cropload.io.atomic import write_bytes
 from cropload.io.photos import encode_jpeg, read_photo
 from cropload.jobs.app.folder import AppFolder
-from cropload.report.overlay import draw_overlay, shrink
+from cropload.jobs.survey.views import plant_views
+from cropload.report.overlay import Canvas, shrink
 from cropload.runtime.pyramid import Pyramid
 
 TILE_PX, _THUMBNAIL_PX, _FRAME_PX = 1024, 480, 1920
+_RING_COLOUR = (255, 0, 255)
 _TILING, _SHRINKING = threading.Lock(), threading.Semaphore(2)
 
 
@@ -56,11 +58,10 @@ class PlantPicture(NamedTuple):
 @lru_cache(maxsize=4)
 def plant_pictures(block: Path, row: str, plant: str, *_state: str) -> list[PlantPicture]:
     """The frames behind a surveyed plant's count. `_state` is whatever changes when they do."""
-    from cropload.jobs.survey.views import plant_views
-
     pictures = []
     for view in plant_views(block, row, plant):
+        canvas = Canvas(view.pixels, _FRAME_PX)
         circles = np.column_stack([view.xy, view.diameter_px, view.diameter_px, 0 * view.diameter_px])
-        overlay = draw_overlay(view.pixels, Detections(view.xy, ellipse=circles), side_px=_FRAME_PX)
-        pictures.append(PlantPicture(view.side, view.time_s, len(view.xy), encode_jpeg(overlay)))
+        canvas.fruit(Detections(view.xy, ellipse=circles), _RING_COLOUR)
+        pictures.append(PlantPicture(view.side, view.time_s, len(view.xy), encode_jpeg(canvas.pixels)))
     return pictures

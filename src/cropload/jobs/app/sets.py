@@ -76,7 +76,7 @@ class PhotoSet:
 
     @classmethod
     def named(cls, app: AppFolder, name: str) -> Self:
-        if name != LOOSE and not (name in app.names_in("photos") and app.path("photos", name).is_dir()):
+        if name.startswith(".") or Path(name).name != name or not cls(app, name).folder.is_dir():
             raise MissingError(f"There is no set of photos named {name!r}.")
         return cls(app, name)
 

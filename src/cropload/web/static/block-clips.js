@@ -57,22 +57,22 @@ export class ClipTable {
       ),
     );
     follow();
-    this.#lines.push({ clip, name, row, side, from, element, gps: pass.gps });
+    this.#lines.push({ clip, name, row, side, from, element, pass });
     this.element.querySelector("tbody").append(element);
   }
 
   /** The passes of survey.toml. Lines that are not filled in yet are left out. */
   passes() {
     const passes = [];
-    for (const { clip, row, side, from, gps } of this.#lines) {
+    for (const { clip, row, side, from, pass } of this.#lines) {
       if (from.value === "more") passes.at(-1)?.clips.push(clip);
       else
         passes.push({
+          ...pass,
           row: row.value.trim(),
           side: side.value.trim(),
           from: from.value,
           clips: [clip],
-          ...(gps && { gps }),
         });
     }
     return passes.filter((pass) => pass.row && pass.from);

@@ -45,7 +45,13 @@ export function outcomeView(name, outcome, words) {
       );
     };
     const views = await get(["blocks", name, "views"], query).then(
-      (found) => h("div.grid.views", found.map(figure)),
+      (found) => [
+        h(
+          "p.muted",
+          `Each ${words.fruit} is ringed once, in the first frame that showed it. Click a frame to enlarge it.`,
+        ),
+        h("div.grid.views", found.map(figure)),
+      ],
       (error) => notice(error.message, "problem"),
     );
     if (picked === plant) fill(detail, heading, views);
@@ -93,6 +99,7 @@ function cards({ total, thinning }, plants, words) {
         `${kg(thinning.remove_kg)} kg`,
         "to remove for your target",
         thinning.remove_bunches > 0 && `about ${counted(thinning.remove_bunches, "bunch", "bunches")}`,
+        thinning.remove_fruit > 0 && `about ${counted(thinning.remove_fruit, words.fruit, words.fruits)}`,
       ),
     seen,
   ];

@@ -88,15 +88,18 @@ function exclusiveChoice(label, options, settings) {
   return Object.assign(element, { read: () => ({ ...Object.fromEntries(none), ...read() }) });
 }
 
-export function growthChoice(weights, { fruit }) {
+export function growthChoice(weights, { fruit, in_bunches }) {
+  const hint = "If you want the thinning plan in numbers of fruit.";
+  const optional = () =>
+    !in_bunches && { berry_weight_g: numberField(`One ${fruit} now (g)`, weights.berry_weight_g, { hint }) };
   const needed = (label, key, hint) => numberField(label, weights[key], { needed: true, hint });
   const options = {
     none: { text: "Choose…" },
-    ripe: { text: "It is ripe, and will not grow", values: { at_harvest: true } },
+    ripe: { text: "It is ripe, and will not grow", fields: { ...optional() }, values: { at_harvest: true } },
     weights: {
       text: `I know the weight of one ${fruit}`,
       fields: {
-        berry_weight_g: needed(`One ${fruit} now (g)`, "berry_weight_g", "Weigh 100 and divide."),
+        berry_weight_g: needed(`One ${fruit} now (g)`, "berry_weight_g", "Weigh many and divide."),
         harvest_berry_weight_g: needed(
           `One ${fruit} at harvest (g)`,
           "harvest_berry_weight_g",
@@ -107,10 +110,13 @@ export function growthChoice(weights, { fruit }) {
     factor: {
       text: "I know how many times heavier it gets",
       fields: {
+        ...optional(),
         growth_factor: needed("Growth factor", "growth_factor", "Weight at harvest over weight now."),
       },
     },
   };
+  // survey.toml may spell these two in either way.
+  options.none.values = { fruit_weight_g: null, harvest_fruit_weight_g: null };
   return exclusiveChoice("Growth until harvest", options, weights);
 }
 

@@ -1,7 +1,7 @@
 // Where to cut a Medjool bunch, from one photo.
 
 import { address, call, get } from "./api.js";
-import { fill, h, leadCard, notice, number } from "./dom.js";
+import { capital, fill, h, leadCard, notice, number } from "./dom.js";
 import { choice, field, form, numberField, plainWords, select, submitButton } from "./forms.js";
 import { about } from "./models.js";
 import { simpleScales } from "./set-settings.js";
@@ -9,9 +9,9 @@ import { Activity, dropZone } from "./transfers.js";
 
 const WHORLS = {
   "": "Choose…",
-  top: "Top: the youngest bunches",
+  top: "Top",
   middle: "Middle",
-  bottom: "Bottom: the oldest bunches",
+  bottom: "Bottom",
 };
 const PERIODS = { "": "Choose…", early: "Early", middle: "Middle", late: "Late" };
 const INNER = { yes: "Cut it out", no: "Leave it" };
@@ -76,11 +76,12 @@ export async function datesPage(signal) {
     aim,
     h("div.actions", submitButton("Find the cut")),
   );
+  questions.oninput = () => fill(answer); // it was the answer to another question
   return [
     h("h1", "Where to cut a date bunch"),
     h(
       "p.muted",
-      "Photograph one Medjool bunch from the side, whole, with the marker beside it. cropload measures it and draws the thinning cut.",
+      "Photograph one Medjool bunch from the side, whole, with the marker beside its stalk. cropload measures it and draws the thinning cut.",
     ),
     dropZone("Drop a photo of the bunch here", about.uploads.photo, take, { several: false }),
     activity.element,
@@ -90,16 +91,17 @@ export async function datesPage(signal) {
   ];
 }
 
-function adviceView({ status, note, cut_cm, low_cm, high_cm, picture }, validation) {
+function adviceView({ status, note, headline, cut_cm, low_cm, high_cm, picture }, validation) {
   if (status === "failed") return notice(plainWords(note), "problem");
   return [
     h(
       "div.cards",
       cut_cm == null
-        ? leadCard("No cut")
+        ? leadCard("No cut", capital(headline.replace("No cut: ", "")))
         : leadCard(
             `Cut at ${number(cut_cm, 1)} cm`,
             `90% likely between ${number(low_cm, 1)} and ${number(high_cm, 1)} cm`,
+            "Measure from where the outer spikelets leave the stalk.",
           ),
     ),
     notice(plainWords(note)),

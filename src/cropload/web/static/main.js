@@ -52,7 +52,7 @@ async function show() {
       `Your work is kept in ${about.folder}. Nothing is sent to the internet. cropload ${about.version}.`,
   );
   scrollTo(0, 0);
-  (main.querySelector("[autofocus]") ?? main).focus();
+  (main.querySelector("[data-focus]") ?? main).focus();
 }
 
 addEventListener("hashchange", show);

@@ -27,7 +27,7 @@ export function licenceOf(id) {
   const model = cardOf(id);
   if (!model) return "This model is missing. Choose another.";
   return model.commercial_use
-    ? `Free for any use. Licence: ${model.licence}.`
+    ? `Commercial use is allowed. Licence: ${model.licence}.`
     : "For research and other non-commercial use only.";
 }
 

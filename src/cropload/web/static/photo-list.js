@@ -112,7 +112,11 @@ export class PhotoList {
     const opener =
       status === "failed"
         ? h("div", content)
-        : h("a", { href: link("count", this.set, name), autofocus: name === this.view.visited }, content);
+        : h(
+            "a",
+            { href: link("count", this.set, name), "data-focus": name === this.view.visited ? "" : null },
+            content,
+          );
     return h(
       "div.photo",
       opener,

@@ -21,7 +21,7 @@ import { wordsOf } from "./models.js";
 import { noteVisit, reviewOrder } from "./photo-list.js";
 import { Saver } from "./saver.js";
 import { Tools } from "./tools.js";
-import { Viewer } from "./viewer.js";
+import { STYLES, Viewer } from "./viewer.js";
 
 const TOOLS = { add: "Add", remove: "Remove", resize: "Resize", clear: "Clear area" };
 const SAVE_STATES = { saved: "Saved", saving: "Saving…", failed: "Not saved", conflict: "Not saved" };
@@ -33,12 +33,12 @@ const KEYS = [
   ["A, Delete", "Add or remove, whatever the tool"],
   ["S, L", "Make the fruit smaller or larger"],
   ["+, −, 0", "Zoom in, zoom out, show the whole photo"],
-  ["H", "Hide or show the outlines"],
+  ["H", "Show outlines, dots or no marks. Dots are clearest in a tight bunch."],
   ["Ctrl+Z, Ctrl+Y", "Undo, redo"],
   ["C", "Mark the photo as checked"],
   ["N, P", "Next or previous photo"],
 ];
-let lastTool = "add";
+let [lastTool, lastStyle] = ["add", 0];
 
 export async function reviewPage(signal, set, name) {
   await Saver.settle();
@@ -74,10 +74,14 @@ export async function reviewPage(signal, set, name) {
   );
   const [undo, redo] = [button("Undo", () => marks.undo()), button("Redo", () => marks.redo())];
   const check = button("", () => marks.change({ checked: !marks.state.checked }), "check");
-  const outlines = button("Outlines", () => {
-    viewer.outlines = !viewer.outlines;
-    show();
-  });
+  const style = button(
+    "",
+    () => {
+      lastStyle = (lastStyle + 1) % STYLES.length;
+      show();
+    },
+    "style",
+  );
   const [previous, next] = [
     [-1, "Previous"],
     [1, "Next"],
@@ -94,7 +98,8 @@ export async function reviewPage(signal, set, name) {
     tally.textContent = counted(fruit.length, words.fruit, words.fruits);
     [undo.disabled, redo.disabled] = [!marks.canUndo, !marks.canRedo];
     Object.assign(check, { ariaPressed: checked, textContent: checked ? "✓ Checked" : "Mark as checked" });
-    outlines.ariaPressed = viewer.outlines;
+    viewer.style = style.textContent = STYLES[lastStyle];
+    style.ariaLabel = style.title = `${viewer.style} are shown. Press to change that.`;
     for (const each of toolButtons) each.ariaPressed = each.value === tools.tool;
     advice.textContent = {
       add: `Click or tap each ${words.fruit} that was missed. Drag to move; scroll or pinch to zoom.`,
@@ -171,7 +176,7 @@ export async function reviewPage(signal, set, name) {
     const buttons =
       event.ctrlKey || event.metaKey
         ? { z: event.shiftKey ? redo : undo, y: redo }
-        : { c: check, h: outlines, n: next, p: previous, "?": helper, ...[null, ...toolButtons] };
+        : { c: check, h: style, n: next, p: previous, "?": helper, ...[null, ...toolButtons] };
     if (buttons[key]) buttons[key].click();
     else if (event.ctrlKey || event.metaKey || !tools.press(event)) return;
     else viewer.canvas.focus();
@@ -183,7 +188,7 @@ export async function reviewPage(signal, set, name) {
     h("button", { "aria-label": label, title: label, onclick: action }, text);
   addEventListener("keydown", onKey, { signal });
   noteVisit(set, name);
-  viewer.canvas.autofocus = true;
+  viewer.canvas.dataset.focus = "";
   choose(lastTool);
   if (saver.unsaved) saver.send();
   return h(
@@ -215,7 +220,7 @@ export async function reviewPage(signal, set, name) {
     h(
       "div.bar",
       h("div.group.tools", { role: "group", "aria-label": "Tool" }, toolButtons),
-      h("div.group", undo, redo, outlines, button("Start over", startOver), helper),
+      h("div.group", undo, redo, style, button("Start over", startOver), helper),
     ),
     h(
       "p.advice",

@@ -10,6 +10,7 @@ const COLOURS = {
   removed: "#ff4fd8",
   shadow: "#000000a0",
 };
+export const STYLES = ["Outlines", "Dots", "No marks"];
 const [UNSURE_BELOW, MOST_TILES, CLOSEST] = [0.45, 40, 12];
 const [QUICK_FRUIT, SETTLE_MS] = [400, 90];
 
@@ -23,7 +24,7 @@ export class Viewer {
   view = { scale: 1, shift: [0, 0] };
   /** What a tool is doing: a `cursor` point, a `fruit` to stress, a `box` of two corners. */
   hint = {};
-  outlines = true;
+  style = STYLES[0];
   #tiles = new Map();
   #layer = { canvas: h("canvas") };
   #frame = 0;
@@ -131,7 +132,7 @@ export class Viewer {
       ].map(snap);
       pen.drawImage(image, left, top, right - left, bottom - top);
     }
-    if (this.outlines) this.#drawLayer(pen);
+    if (this.style !== "No marks") this.#drawLayer(pen);
     this.#drawHint(pen);
   }
 
@@ -174,6 +175,7 @@ export class Viewer {
     const layer = this.#layer;
     if (
       layer.state !== this.marks.state ||
+      layer.style !== this.style ||
       (layer.view !== this.view && this.#fruitInView().length < QUICK_FRUIT)
     )
       this.#paintLayer();
@@ -186,7 +188,9 @@ export class Viewer {
     }
     const factor = this.view.scale / layer.view.scale;
     const corner = this.view.shift.map((value, axis) => value - factor * layer.view.shift[axis]);
+    pen.imageSmoothingEnabled = false;
     pen.drawImage(layer.canvas, ...corner, ...this.screen.map((side) => side * factor));
+    pen.imageSmoothingEnabled = true;
   }
 
   #fruitInView() {
@@ -203,7 +207,11 @@ export class Viewer {
   }
 
   #paintLayer() {
-    const { state } = Object.assign(this.#layer, { state: this.marks.state, view: this.view });
+    const { state } = Object.assign(this.#layer, {
+      state: this.marks.state,
+      view: this.view,
+      style: this.style,
+    });
     const pen = this.#layer.canvas.getContext("2d");
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.clearRect(0, 0, ...this.screen);
@@ -236,14 +244,15 @@ export class Viewer {
   }
 
   #outline(pen, fruit, colour, weight) {
-    const [x, y, length, width, angle] = this.marks.outline(fruit);
-    const [[left, top], half] = [this.toScreen([x, y]), this.view.scale / 2];
-    if (length * half < 6) {
-      // So small an outline would hide its fruit.
+    const [middleX, middleY, length, width, angle] = this.marks.outline(fruit);
+    const [[left, top], half] = [this.toScreen([middleX, middleY]), this.view.scale / 2];
+    const isTiny = length * half < 6; // an outline would hide it
+    if (isTiny || (this.style === "Dots" && fruit !== this.hint.fruit)) {
+      const [[x, y], reach] = [this.toScreen(fruit.slice(0, 2)), isTiny ? weight : 2.5];
       pen.fillStyle = COLOURS.shadow;
-      pen.fillRect(left - weight - 1, top - weight - 1, 2 * weight + 2, 2 * weight + 2);
+      pen.fillRect(x - reach - 1, y - reach - 1, 2 * reach + 2, 2 * reach + 2);
       pen.fillStyle = colour;
-      return pen.fillRect(left - weight, top - weight, 2 * weight, 2 * weight);
+      return pen.fillRect(x - reach, y - reach, 2 * reach, 2 * reach);
     }
     pen.beginPath();
     pen.ellipse(left, top, length * half, width * half, angle, 0, 2 * Math.PI);
