@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from cropload import Detections, RowCounter, read_photo
-from cropload.io.video import frame_files
+from cropload.io.frames import frame_files
 
 
 def main() -> None:
@@ -17,8 +17,8 @@ def main() -> None:
         files, lengths = frame_files(Path(os.environ["CROPLOAD_DATA"]) / name), []
         for way, order in (("forwards", files), ("backwards", files[::-1])):
             counter = RowCounter(lambda frame: Detections.concatenate([]))
-            for number, path in enumerate(order):
-                counter.push(read_photo(path).pixels, number / 5)
+            for number, photo in enumerate(order):
+                counter.push(read_photo(photo.path).pixels, number / 5)
             result = counter.finish()
             steps = np.abs(np.diff(result.track.along_px))
             lengths.append(np.nansum(steps))

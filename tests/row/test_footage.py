@@ -5,7 +5,7 @@ import pytest
 
 from cropload import Detections, RowCounter, RowSettings, measure_row, read_photo
 from cropload.core.footage import Shot
-from cropload.io.video import frame_files
+from cropload.io.frames import frame_files
 from cropload.row.bars import find_bars
 from cropload.row.stereo import stereo_positions
 from cropload.synth.film import Film
@@ -70,8 +70,8 @@ def test_a_stereo_pair_measures_the_walk(split_v):
 def test_row_day_has_seven_posts_and_one_length_in_both_directions(real_data):
     forwards = measure_row(real_data / "row-day", model=no_fruit)
     counter = RowCounter(no_fruit, RowSettings(from_end=True))
-    for number, path in enumerate(frame_files(real_data / "row-day")[::-1]):
-        counter.push(read_photo(path).pixels, number / 5)
+    for number, photo in enumerate(frame_files(real_data / "row-day")[::-1]):
+        counter.push(read_photo(photo.path).pixels, number / 5)
     backwards = counter.finish()
     posts = [48, 67, 86, 107, 127, 142, 158]
     assert forwards.posts.frame + 47 == pytest.approx(posts, abs=2)

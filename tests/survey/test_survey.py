@@ -38,15 +38,18 @@ def no_detector(frame):
     raise AssertionError("the passes of these tests are lists of counts")
 
 
+no_detector.model_id = "none"
+
+
 @pytest.fixture
 def block(tmp_path, monkeypatch):
     """Three of four rows are filmed, in clips that list their counts. `.measured` logs the rows."""
     measured = []
 
-    def read_counts(clips, out, settings, *, row, positions, **_):
-        measured.append(row)
+    def read_counts(clips, **_):
+        measured.append(clips[0].stem)
         count = np.loadtxt(clips[0])
-        plants = pd.DataFrame({"count": count, "seen_share": 1.0})
+        plants = pd.DataFrame({"count": count, "seen_share": 1.0, "status": "ok"})
         return SimpleNamespace(
             plants=type("Plants", (), {**plants, "__len__": lambda _: len(count)})(),
             fruit=SimpleNamespace(diameter_mm=np.array([12.0, 12.0, np.nan]), plant=np.array([1, 2, 3])),
@@ -58,6 +61,7 @@ def block(tmp_path, monkeypatch):
         )
 
     monkeypatch.setattr(passes, "measure_row", read_counts)
+    monkeypatch.setattr(passes, "write_row", lambda out, *_: (out / "fruit.csv").touch())
     for row in (1, 2, 3):
         np.savetxt(tmp_path / f"{row}.txt", 400 * row + 20 * np.arange(12))
     samples = [f"{r},{p},{(400 * r + 20 * (p - 1)) / 250},{8 * r}" for r in (1, 2, 3) for p in (1, 7)]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from cropload.cli.options import Device
 from cropload.cli.progress import progress_bar
 from cropload.core.errors import InputError
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from cropload.row.result import Gaps, RowResult
 
 _ROW, _POSITION = "The row", "Position by GPS, poses or stereo"
+_DEPTH, _ROS = "Depth", "Topics of a ROS recording (found by themselves; 'none' leaves one out)"
 _LISTED = 10
 
 
@@ -25,10 +27,14 @@ def _about(panel: str, text: str, *names: str) -> typer.models.OptionInfo:
 
 def row(
     film: Annotated[
-        list[Path], Argument(help="A clip or a folder of frames; or several, in order.", readable=False)
+        list[Path],
+        Argument(
+            help="A clip, a folder of frames or a ROS recording; or several, in order.", readable=False
+        ),
     ],
     out: Annotated[Path, Option(help="The folder for the results.")] = Path("results/row"),
     model: Annotated[str, Option(help="A shipped model's name, or a model's folder.")] = "grape",
+    device: Device = "cpu",
     fps: Annotated[float, Option(help="Frames a second, for a folder of frames.")] = 5.0,
     overlap: Annotated[
         Literal["matching", "strips"],
@@ -53,6 +59,9 @@ def row(
             _ROW, "The other side is filmed too: leave the far arm of a split-V to it.", "--both-sides"
         ),
     ] = False,
+    camera_height_m: Annotated[
+        float | None, _about(_ROW, "Of a level camera, to leave out fallen fruit without depth.")
+    ] = None,
     block: Annotated[str, _about(_ROW, "The block's name, for plants.csv.")] = "",
     row_name: Annotated[str, _about(_ROW, "The row's name, for plants.csv.", "--row")] = "",
     side: Annotated[str, _about(_ROW, "The side's name, for plants.csv.")] = "",
@@ -74,13 +83,27 @@ def row(
         tuple[Path, Path] | None, _about(_POSITION, "Rectified left and right clips.")
     ] = None,
     baseline_m: Annotated[float | None, _about(_POSITION, "Between the stereo cameras.")] = None,
-    focal_px: Annotated[float | None, _about(_POSITION, "Of the stereo cameras.")] = None,
+    focal_px: Annotated[float | None, _about(_POSITION, "Of the stereo or depth camera.")] = None,
+    depth: Annotated[
+        str | None, _about(_DEPTH, "The frames' aligned depth images: a folder, or a name with {stem}.")
+    ] = None,
+    intrinsics: Annotated[str | None, _about(_DEPTH, "The camera's file, or fx,fy,cx,cy.")] = None,
+    max_depth_m: Annotated[
+        float | None, _about(_DEPTH, "Fruit beyond it is another row's. Default: beyond an alley.")
+    ] = None,
+    colour_topic: Annotated[
+        str, _about(_ROS, "Image or CompressedImage.", "--colour-topic", "--color-topic")
+    ] = "",
+    depth_topic: Annotated[str, _about(_ROS, "Aligned to the colour images.")] = "",
+    info_topic: Annotated[str, _about(_ROS, "The colour camera's CameraInfo.")] = "",
+    position_topic: Annotated[str, _about(_ROS, "Odometry, a stamped pose or NavSatFix.")] = "",
 ) -> None:
     """Count each fruit along a filmed row once, plant by plant."""
     # BLAS threads spin between its small products, on the cores that decode and detect.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     from cropload.core.footage import PositionLog
     from cropload.io.positions import read_positions
+    from cropload.io.ros_topics import Topics
     from cropload.jobs.row import StereoPair, measure_row
     from cropload.row.settings import RowSettings
 
@@ -94,6 +117,8 @@ def row(
         from_end=from_end,
         both_sides=both_sides,
         overlap=overlap,
+        max_depth_m=max_depth_m,
+        camera_height_m=camera_height_m,
     )
     source: PositionLog | StereoPair | None = None
     if stereo:
@@ -108,7 +133,11 @@ def row(
             out,
             settings,
             model=model,
+            device=device,
             positions=source,
+            depth=depth,
+            intrinsics=intrinsics or focal_px,
+            topics=Topics(colour_topic, depth_topic, info_topic, position_topic),
             block=block,
             row=row_name,
             side=side,
@@ -136,5 +165,5 @@ def _tell(result: "RowResult", out: Path) -> None:
     measured = int((result.plants.status != "failed").sum())
     extent = f" along {result.length_m:.1f} m" if result.scale_source else ""
     plants = f", on {measured:,} of {len(result.plants):,} plants" if len(result.plants) else ""
-    found = f"{len(result.fruit):,} fruit{extent}{plants}; {len(result.posts)} posts"
-    typer.echo(f"{found}. Picture: {out / 'row.jpg'}")
+    posts = f"; {len(result.posts)} posts" if len(result.posts) else ""
+    typer.echo(f"{len(result.fruit):,} fruit{extent}{plants}{posts}. Picture: {out / 'row.jpg'}")

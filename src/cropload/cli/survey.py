@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from cropload.cli.forecast import finish, print_totals
+from cropload.cli.options import Device, Scheduler
 from cropload.cli.progress import progress_bar
 
 if TYPE_CHECKING:
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 _MODEL = "A shipped model's name, or a model's folder."
 
 
-def init(folder: Annotated[Path, Argument(help="The block's folder; it is made if need be.")]) -> None:
+def init(
+    folder: Annotated[Path, Argument(help="The block's folder; it is made if need be.")],
+    model: Annotated[str, Option(help=_MODEL)] = "grape",
+) -> None:
     """Start a block's folder, with a survey.toml to fill in."""
     from cropload.jobs.survey.settings import init_survey
 
-    typer.echo(f"Put the clips in {folder / 'clips'}, describe the block in {init_survey(folder)},")
+    settings = init_survey(folder, model)
+    typer.echo(f"Put the clips in {folder / 'clips'}, describe the block in {settings},")
     typer.echo(f"then run: cropload survey {folder}")
 
 
@@ -29,12 +34,25 @@ def survey(
         Path | None, Option(help="The folder for the results.", show_default="FOLDER/results")
     ] = None,
     model: Annotated[str | None, Option(help=_MODEL, show_default="as in survey.toml")] = None,
+    device: Device = "cpu",
+    workers: Annotated[
+        int, Option(help="Passes to count at once; one keeps two cores busy.", min=1)
+    ] = 1,
+    scheduler: Scheduler = None,
 ) -> None:
     """Turn a block's filmed rows into a forecast, a yield map and a thinning plan."""
     from cropload.jobs.survey.run import survey_block
 
     with progress_bar("Passes") as show:
-        result = survey_block(folder, out, model=model, progress=show)
+        result = survey_block(
+            folder,
+            out,
+            model=model,
+            device=device,
+            workers=workers,
+            scheduler=scheduler,
+            progress=lambda done, total: show(int(done), total),
+        )
     reused = sum(each.reused for each in result.passes)
     typer.echo(f"Passes: {len(result.passes)}, of which {reused} unchanged since the last run")
     _summarise(result)

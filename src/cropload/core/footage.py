@@ -2,8 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
+
+from numpy.typing import NDArray
 
 from cropload.core.columns import Floats, Pixels
+
+MAX_FRAME_PIXELS = 8192 * 8192
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,11 +19,13 @@ class Shot:
         time_s: seconds from the film's first frame.
         rgb: returns the upright (height, width, 3) pixels.
         grey: returns the upright (height, width) brightness, where that is cheaper than `rgb`.
+        depth: returns the aligned uint16 millimetres or float metres, or None if they are damaged.
     """
 
     time_s: float
     rgb: Callable[[], Pixels]
     grey: Callable[[], Pixels] | None = None
+    depth: Callable[[], NDArray[Any] | None] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,7 @@
-"""Logs of where the camera was: GPX tracks, tables of GPS fixes or poses, and photos' EXIF."""
+"""Logs of where the camera was: GPX tracks, tables, photos' EXIF and ROS recordings."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,12 +14,15 @@ from PIL import ExifTags, Image
 from cropload.core.columns import Floats
 from cropload.core.errors import InputError
 from cropload.core.footage import PositionLog
-from cropload.io.tables import MAX_FILE_MB, Table, read_table
-from cropload.io.video import FOLDER_FPS, frame_files
+from cropload.io.frames import FOLDER_FPS, frame_files
+from cropload.io.ros import Recording
+from cropload.io.table_files import MAX_FILE_MB
+from cropload.io.tables import Table, read_table
 
 LonLat = tuple[float, float]
 
 GPS_ACCURACY_M = 2.0
+_POSE_ACCURACY_M = 0.02
 _YEAR_1980_S = 315_532_800
 _SPREADSHEET_1970 = 25_569
 _ALIASES = {
@@ -66,21 +70,47 @@ def read_positions(
         rows, kind = _gpx_fixes(path), "gps"
     else:
         rows, kind = _table_fixes(read_table(path, ["time"], _ALIASES))
+    log = _log_of(rows, kind, path.name, row_ends)
+    time_s = log.time_s - clock_offset_s
+    return replace(
+        log, time_s=time_s, dated=bool(time_s[0] > _YEAR_1980_S), accuracy_m=accuracy_m or log.accuracy_m
+    )
+
+
+def recorded_positions(recordings: Sequence[Recording]) -> PositionLog | None:
+    """The odometry or GPS fixes of recordings that have been played, in the film's time."""
+    logged = [each for each in recordings if each.fixes]
+    if not logged:
+        return None
+    rows = np.concatenate([each.fixes for each in logged if each.is_gps == logged[0].is_gps]).reshape(
+        -1, 4
+    )
+    if not logged[0].is_gps:
+        return _log_of(rows, "pose", logged[0].topics.position)
+    stated_m = rows[np.isfinite(rows).all(axis=1), 3]
+    log = _log_of(rows[:, :3], "gps", logged[0].topics.position)
+    error_m = float(np.median(stated_m)) if len(stated_m) else 0
+    return replace(log, accuracy_m=max(error_m, _POSE_ACCURACY_M)) if error_m else log
+
+
+def _log_of(
+    rows: Floats, kind: str, name: str, row_ends: tuple[LonLat, LonLat] | None = None
+) -> PositionLog:
+    """The log of `rows` of a time and a place, which may be out of order, repeated or incomplete."""
     rows = rows[np.isfinite(rows).all(axis=1)]
     rows = rows[np.argsort(rows[:, 0])]
     if kind == "gps":
         rows = rows[rows[:, 1:].any(axis=1)]  # receivers write 0, 0 until they have a fix
     times, index, repeats = np.unique(rows[:, 0], return_inverse=True, return_counts=True)
     if len(times) < 2:
-        raise InputError(f"{path.name} has fewer than two positions with a time.")
-    places = _in_metres(rows[:, 1:], row_ends, path.name) if kind == "gps" else rows[:, 1:]
-    log = PositionLog(
-        times - clock_offset_s,
+        raise InputError(f"{name} has fewer than two positions with a time.")
+    places = _in_metres(rows[:, 1:], row_ends, name) if kind == "gps" else rows[:, 1:]
+    return PositionLog(
+        times,
         np.column_stack([np.bincount(index, axis) / repeats for axis in places.T]),
+        GPS_ACCURACY_M if kind == "gps" else _POSE_ACCURACY_M,
         on_row=kind == "along" or (kind == "gps" and row_ends is not None),
-        dated=bool(times[0] - clock_offset_s > _YEAR_1980_S),
     )
-    return replace(log, accuracy_m=accuracy_m or (GPS_ACCURACY_M if kind == "gps" else log.accuracy_m))
 
 
 def _in_metres(lon_lat: Floats, row_ends: tuple[LonLat, LonLat] | None, name: str) -> Floats:
@@ -158,9 +188,9 @@ def _gpx_fixes(path: Path) -> Floats:
 def _exif_fixes(folder: Path, fps: float) -> Floats:
     files, tag = frame_files(folder), ExifTags.GPS
     fixes = np.full((len(files), 3), np.nan)
-    for number, path in enumerate(files):
+    for number, photo in enumerate(files):
         try:
-            with Image.open(path) as image:
+            with Image.open(photo.path) as image:
                 gps = image.getexif().get_ifd(ExifTags.IFD.GPSInfo)
             fixes[number] = (
                 number / fps,

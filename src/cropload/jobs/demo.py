@@ -12,6 +12,7 @@ from cropload.io.csv_writer import write_csv
 from cropload.io.output import output_folder
 from cropload.jobs.detectors import named_detector
 from cropload.jobs.forecast import plan_samples
+from cropload.jobs.survey.passes import Progress
 from cropload.jobs.survey.run import Survey, survey_block
 from cropload.jobs.survey.settings import SETTINGS_FILE
 from cropload.jobs.synth_row import write_film
@@ -54,8 +55,8 @@ def run_demo(
     """Render and film a block in `out`, weigh the vines that its counts suggest, and survey it."""
     out, detector = Path(out), named_detector(model)
 
-    def stage(number: int) -> Callable[[int, int | None], None]:
-        return lambda done, _: progress(number * _ROWS + done, 2 * _ROWS) if progress else None
+    def stage(number: int) -> Progress:
+        return lambda done, _: progress(number * _ROWS + int(done), 2 * _ROWS) if progress else None
 
     editable = [SETTINGS_FILE, "samples.csv"]
     with output_folder(out, "demo", ["clips", "truth.csv", *editable], editable=editable) as draft:

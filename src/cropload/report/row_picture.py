@@ -10,6 +10,7 @@ from cropload.row.result import RowResult
 
 _LINE_PX = 2400
 _MOST_PIXELS = 16_000_000
+_SMALLEST_RING_PX = 4
 _TOP, _BOTTOM = 22, 26
 _PAPER, _INK, _UNSEEN = (255, 255, 255), (30, 30, 30), (205, 205, 205)
 _FRUIT, _POST, _GAP = (255, 60, 220), (0, 200, 255), (215, 40, 40)
@@ -36,8 +37,12 @@ def draw_row(result: RowResult) -> Pixels:
         picture[:, left : right + 1] = cv2.resize(tile.pixels, (right + 1 - left, height))
     x = np.clip(columns(result.fruit.along_px), 0, length - 2).astype(int)
     y = np.clip(height - result.fruit.height_px * scale, 0, height - 2).astype(int)
+    radius = np.nan_to_num(result.fruit.diameter_px) * scale / 2
+    large = radius > _SMALLEST_RING_PX
     for down, across in np.ndindex((2, 2) if height > 150 else (1, 1)):
-        picture[y + down, x + across] = _FRUIT
+        picture[y[~large] + down, x[~large] + across] = _FRUIT
+    for column, line, size in np.column_stack([x, y, radius])[large].round().astype(int).tolist():
+        cv2.circle(band, (column, _TOP + line), size + 1, _FRUIT, 1, cv2.LINE_AA)
     gaps = np.nan_to_num(result.gaps.start_px, nan=start), np.nan_to_num(result.gaps.end_px, nan=end)
     for left, right in zip(*map(columns, gaps), strict=True):
         cv2.rectangle(band, (left, _TOP), (right, _TOP + height), _GAP, 3)

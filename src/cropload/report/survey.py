@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from cropload.core.columns import Floats
+from cropload.core.crops import Crop
 from cropload.forecast.block import BlockForecast
 from cropload.geometry.layout import Layout
 from cropload.report.charts import ACCENT, chart
@@ -26,6 +27,7 @@ class SurveyPage:
     """All that the page shows.
 
     Attributes:
+        unit: what is counted out in thinning: `bunches` or `fruit`.
         plants, thinning, plan, refilm: the survey's tables.
         route: (N, 2) the GPS logs in the layout's metres.
         sizes: how many fruit have each diameter, in tenths of a millimetre.
@@ -34,6 +36,8 @@ class SurveyPage:
     """
 
     name: str
+    crop: Crop
+    unit: str
     layout: Layout
     plants: pd.DataFrame
     forecast: BlockForecast | None
@@ -59,22 +63,31 @@ class SurveyPage:
     def yield_map(self) -> str:
         """Yields, or counts if there is no forecast. Plants that were only estimated stay grey."""
         weighed, counted = (self.plants[name].notna().to_numpy() for name in ("weighed_kg", "count"))
-        column, title = ("yield_kg", "kg per plant") if self.forecast else ("count", "Fruit counted")
+        column, title = (
+            ("yield_kg", f"kg per {self.crop.plant}") if self.forecast else ("count", "Fruit counted")
+        )
         values = np.where(counted, self.plants[column], np.nan)
         return self._map.chart(values, title, "viridis_r", weighed, self.route)
 
     def thinning_map(self) -> str:
         zones = pd.DataFrame(self.thinning_lines("zone"))
-        in_bunches = zones["remove_bunches"].notna().all()
-        amount = zones["remove_bunches" if in_bunches else "remove_kg"] / zones["plants"]
-        title = f"{'Bunches' if in_bunches else 'kg'} to remove per plant"
+        in_units = zones["remove_units"].notna().all()
+        amount = zones["remove_units" if in_units else "remove_kg"] / zones["plants"]
+        title = f"{self.units.capitalize() if in_units else 'kg'} to remove per {self.crop.plant}"
         return self._map.chart(
             np.repeat(amount.to_numpy(), zones["plants"].astype(int)), title, "YlOrBr"
         )
 
     def thinning_lines(self, level: str) -> list[Any]:
         assert self.thinning is not None
-        return list(self.thinning[self.thinning["level"] == level].itertuples(index=False))
+        lines = self.thinning[self.thinning["level"] == level]
+        return list(
+            lines.rename(columns={f"remove_{self.unit}": "remove_units"}).itertuples(index=False)
+        )
+
+    @property
+    def units(self) -> str:
+        return self.crop.fruits if self.unit == "fruit" else self.unit
 
     def size_chart(self) -> str:
         def draw(axes: Axes) -> None:

@@ -2,24 +2,26 @@
 
 import numpy as np
 
-from cropload.core.columns import Floats, Ints
+from cropload.core.columns import Bools, Floats, Ints
 from cropload.core.footage import PositionLog
 from cropload.row.bars import Bars
 from cropload.row.coverage import find_gaps, seen_stretches
 from cropload.row.film import Film
 from cropload.row.ledger import Sightings
 from cropload.row.mosaic import Strip
+from cropload.row.motion import Pose
 from cropload.row.placing import Evidence, Placing, place_row
 from cropload.row.plants import find_misfit, plant_edges, plant_of, tally_plants
 from cropload.row.posts import triangulate
 from cropload.row.result import Posts, RowFruit, RowResult, Tile, Track
-from cropload.row.ruler import logged_places, steady_ruler
+from cropload.row.ruler import Ruler, depth_ruler, logged_places, steady_ruler
 from cropload.row.selection import best_strips, in_row, this_side
 from cropload.row.settings import RowSettings
 
 _ENOUGH_FRUIT = 30
 _FRONT_FRUIT = 65  # the percentile of nearness that is the fruit's depth: its face towards the camera
 _INTO_A_PLANT_M = 0.2
+_FALLEN_M = 0.2
 
 
 def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowResult:
@@ -27,32 +29,37 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
     width, sign = film.size[0], _direction(film, settings, log)
     views = sorted(film.views, key=lambda view: sign * view.pose.x)
     frames = np.array([view.frame for view in views])
-    x, gauge, stretch = np.array([(sign * v.pose.x, v.pose.gauge, v.pose.stretch) for v in views]).T
-    ruler = steady_ruler(x, gauge, np.diff(stretch) != 0)
+    ruler, pixel_m = _ruler([view.pose for view in views], sign, film.focal_px)
     bars = [Bars(sign * view.bars.x, view.bars.width, view.bars.score) for view in views]
-    uprights = triangulate(ruler.at, bars, width)
 
     view_of = np.zeros(len(film.x), np.int32)
     view_of[frames] = np.arange(len(views))
-    middle, nearness = film.sightings["middle"], film.sightings["nearness"]
-    view, offset = view_of[middle["frame"]], sign * middle["x"] / nearness
-    kept = best_strips(x, view, x[view] + offset) if settings.overlap == "strips" else nearness > 0
-    depth = float(np.percentile(nearness, _FRONT_FRUIT)) if len(nearness) >= _ENOUGH_FRUIT else 1.0
-    own = kept & in_row(nearness, depth, np.empty(0))
-    evidence = Evidence(film.time_s[frames], width, depth, uprights, (view[own], offset[own]))
+    view = view_of[film.sightings["middle"]["frame"]]
+    nearness = _nearness(film.sightings, np.array([v.pose.depth_m for v in views], np.float32)[view])
+    offset = sign * film.sightings["middle"]["x"] / nearness
+    front = float(np.percentile(nearness, _FRONT_FRUIT)) if len(nearness) >= _ENOUGH_FRUIT else 1.0
+    kept = np.ones(len(view), bool)
+    if settings.overlap == "strips":
+        kept = best_strips(ruler.x, view, ruler.x[view] + offset)
+
+    near = kept & _own_row(film, nearness, front, np.empty(0), settings)
+    uprights = triangulate(ruler.at, bars, width)
+    evidence = Evidence(film.time_s[frames], width, front, uprights, (view[near], offset[near]), pixel_m)
     placing = place_row(ruler, evidence, settings, log)
-    kept &= in_row(nearness, depth, placing.posts.nearness)
+    kept &= _own_row(film, nearness, front, placing.posts.nearness, settings)
     if settings.both_sides:
         kept &= this_side(nearness, placing.posts.nearness)
+    if settings.camera_height_m and placing.source:
+        above_m = _above_camera(film.sightings, nearness, placing, film.size[1])
+        kept &= settings.camera_height_m + above_m > _FALLEN_M
 
     along = placing.ruler.place(view, offset).astype(np.float32)
     order = np.flatnonzero(kept)[np.argsort(along[kept])]
     along, seen = along[order], seen_stretches(placing)
     posts = _posts(placing, frames, sign, width)
-    edges = (
-        plant_edges(settings, _reach_m(along, posts.along_m, seen)) if placing.source else np.empty(0)
-    )
-    fruit = _fruit(film.sightings[order], along, edges, placing, film.size[1])
+    reach_m = _reach_m(along, posts.along_m, seen[-1, 1] - max(placing.frame / 2, 1))
+    edges = plant_edges(settings, reach_m) if placing.source else np.empty(0)
+    fruit = _fruit(film.sightings[order], nearness[order], along, edges, placing, film.size[1])
     misfit = find_misfit(along, settings) if placing.source else ""
     return RowResult(
         fruit,
@@ -72,6 +79,34 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
     )
 
 
+def _ruler(poses: list[Pose], sign: int, focal_px: float) -> tuple[Ruler, float | None]:
+    """The views' places in even pixels, and the length of such a pixel if depth frames give it."""
+    x, gauge, stretch, sweep, depth_m = np.array(
+        [(sign * pose.x, pose.gauge, pose.stretch, sign * pose.sweep, pose.depth_m) for pose in poses]
+    ).T
+    if np.isnan(depth_m).all():
+        return steady_ruler(x, gauge, np.diff(stretch) != 0), None
+    ruler, usual_m = depth_ruler(x, sweep, depth_m, np.diff(stretch) != 0)
+    return ruler, usual_m / focal_px
+
+
+def _nearness(sightings: Sightings, row_m: Floats) -> Floats:
+    """By depth frames where they measured both the fruit and the row, and else by parallax."""
+    by_depth = 1000 * row_m / sightings["by depth"][:, 0]
+    return np.where(np.isnan(by_depth), sightings["nearness"], by_depth)
+
+
+def _own_row(film: Film, nearness: Floats, front: float, posts: Floats, settings: RowSettings) -> Bools:
+    depth_mm = film.sightings["by depth"][:, 0]
+    limit_mm = 1000 * settings.max_depth_m if settings.max_depth_m else film.row_limit_mm
+    return np.where(np.isnan(depth_mm), in_row(nearness, front, posts), depth_mm < limit_mm)
+
+
+def _above_camera(sightings: Sightings, nearness: Floats, placing: Placing, height: int) -> Floats:
+    above: Floats = (height / 2 - sightings["xy"][:, 1]) * np.float32(placing.ruler.unit) / nearness
+    return above
+
+
 def _direction(film: Film, settings: RowSettings, log: PositionLog | None) -> int:
     """1 if the row runs to the right in the pictures, and -1 if to the left."""
     x = np.array([view.pose.x for view in film.views])
@@ -82,18 +117,19 @@ def _direction(film: Film, settings: RowSettings, log: PositionLog | None) -> in
     return 1 if (x.max() + x.min() >= 0) != settings.from_end else -1
 
 
-def _reach_m(fruit_m: Floats, posts_m: Floats, seen: Floats) -> float:
-    """How far a row of unstated length goes: to its last post or fruit, or nearly as far as was seen."""
+def _reach_m(fruit_m: Floats, posts_m: Floats, filmed_m: float) -> float:
+    """How far a row of unstated length goes: to its last post or fruit, or as far as was filmed."""
     last_fruit = fruit_m[-1 - len(fruit_m) // 200] if len(fruit_m) else 0
-    last_sign = posts_m[-1] if len(posts_m) else seen[-1, 1] - 1
+    last_sign = posts_m[-1] if len(posts_m) else filmed_m
     return float(np.maximum(last_fruit, last_sign)) - _INTO_A_PLANT_M
 
 
 def _fruit(
-    sightings: Sightings, along: Floats, edges: Floats, placing: Placing, height: int
+    sightings: Sightings, nearness: Floats, along: Floats, edges: Floats, placing: Placing, height: int
 ) -> RowFruit:
-    pixel = np.float32(placing.ruler.unit) / sightings["nearness"]
-    up = (height / 2 - sightings["xy"][:, 1]) * pixel + height / 2 / placing.pixels
+    up = _above_camera(sightings, nearness, placing, height) + height / 2 / placing.pixels
+    diameter_px, by_depth_mm = sightings["middle"]["diameter"], sightings["by depth"][:, 1]
+    by_track_mm = diameter_px * np.float32(1000 * placing.ruler.unit * placing.metres) / nearness
     numbered = np.unique(sightings["bunch"][sightings["bunch"] >= 0])
     return RowFruit(
         along_m=along * placing.metres,
@@ -103,8 +139,8 @@ def _fruit(
         frame=sightings["frame"],
         x_px=sightings["xy"][:, 0],
         y_px=sightings["xy"][:, 1],
-        diameter_px=sightings["middle"]["diameter"],
-        diameter_mm=sightings["middle"]["diameter"] * pixel * (1000 * placing.metres),
+        diameter_px=diameter_px,
+        diameter_mm=np.where(np.isnan(by_depth_mm), by_track_mm, by_depth_mm),
         score=sightings["score"],
         bunch=np.searchsorted(numbered, sightings["bunch"], "right").astype(np.int32),
         plant=plant_of(along, edges),

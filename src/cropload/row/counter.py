@@ -14,9 +14,11 @@ from cropload.core.columns import Pixels
 from cropload.core.errors import InputError
 from cropload.core.footage import PositionLog, Shot
 from cropload.core.types import Detections, Detector, Frame
+from cropload.geometry.depth import DepthImage, Intrinsics, zoom
 from cropload.row.assemble import assemble
 from cropload.row.film import Film
 from cropload.row.findings import Findings
+from cropload.row.ranging import Ranger
 from cropload.row.result import RowResult
 from cropload.row.settings import RowSettings
 from cropload.row.views import View, ViewChooser
@@ -47,6 +49,7 @@ class RowCounter:
     """Counts each fruit of a row once, from frames pushed in order. It keeps only a few of them.
 
     With an `executor`, the detector runs there while the next frames are tracked, to the same result.
+    Depth frames need the `camera`.
 
     >>> wall = np.random.default_rng(0).integers(0, 255, (30, 90, 3), np.uint8).repeat(4, 0).repeat(4, 1)
     >>> counter = RowCounter(lambda frame: Detections([]), RowSettings(mm_per_px=10))
@@ -57,10 +60,15 @@ class RowCounter:
     """
 
     def __init__(
-        self, detector: Detector, settings: RowSettings | None = None, executor: Executor | None = None
+        self,
+        detector: Detector,
+        settings: RowSettings | None = None,
+        executor: Executor | None = None,
+        camera: Intrinsics | None = None,
     ) -> None:
         self._detector, self._settings, self._executor = detector, settings or RowSettings(), executor
         self._chooser, self._findings = ViewChooser(), Findings(self._settings.overlap == "strips")
+        self._camera, self._ranger = camera, Ranger(camera)
         self._waiting: deque[tuple[View, Pixels, Future[Detections]]] = deque()
         self._clarities: deque[float] = deque(maxlen=_RECENT_VIEWS)
         self._counts: deque[int] = deque(maxlen=_RECENT_VIEWS)
@@ -69,19 +77,29 @@ class RowCounter:
         self._time_s = -np.inf
 
     def push(
-        self, pixels: Pixels, time_s: float, position_m: float | Sequence[float] | None = None
+        self,
+        pixels: Pixels,
+        time_s: float,
+        position_m: float | Sequence[float] | None = None,
+        depth: DepthImage | None = None,
     ) -> Progress:
         """Take an RGB frame of shape (height, width, 3), which the caller is then free to overwrite.
 
         `position_m` is where the camera was: a distance from the row's start, or (x, y) or (x, y, z)
-        in any fixed frame.
+        in any fixed frame. `depth` is aligned to the frame, in uint16 millimetres or in float metres.
         """
         position = None if position_m is None else np.atleast_1d(np.asarray(position_m, float))
         if position is not None and position.shape not in (
             [(self._pose_size,)] if self._pose_size else [(1,), (2,), (3,)]
         ):
             raise InputError("Positions must all be one number, or all (x, y), or all (x, y, z).")
-        progress = self.push_shot(Shot(time_s, Frame(pixels).pixels.copy().view))
+        shot = Shot(time_s, Frame(pixels).pixels.copy().view)
+        if depth is not None:
+            if depth.ndim != 2 or depth.dtype.kind not in "uif" or depth.itemsize == 1 or not depth.size:
+                raise InputError("A depth frame is (height, width) uint16 millimetres or float metres.")
+            zoom(depth.shape[::-1], pixels.shape[1::-1], "The depth frame")
+            shot = replace(shot, depth=depth.copy().view)
+        progress = self.push_shot(shot)
         if position is not None and np.isfinite(position).all():
             self._pose_size = len(position)
             self._poses.extend((time_s, *position))
@@ -93,6 +111,8 @@ class RowCounter:
             raise InputError(
                 f"Frames must come in order of time: {shot.time_s} s follows {self._time_s} s."
             )
+        if shot.depth and not self._camera:
+            raise InputError("Depth frames need the camera's intrinsics.")
         self._time_s = shot.time_s
         self._search(self._chooser.offer(shot))
         pose = self._chooser.pose
@@ -110,9 +130,11 @@ class RowCounter:
             positions = PositionLog(poses[:, 0], poses[:, 1:], on_row=self._pose_size == 1)
         time_s, x = self._chooser.track()
         unusable = np.array(self._unusable, int)
-        film = Film(
-            self._chooser.size, time_s, x, unusable, found.views, found.sightings(), found.mosaic.strips
-        )
+        size, strips = self._chooser.size, found.mosaic.strips
+        film = Film(size, time_s, x, unusable, found.views, found.sightings(), strips)
+        if self._camera:
+            focal_px = self._camera.resized(size).focal_px[0]
+            film = replace(film, focal_px=focal_px, row_limit_mm=self._ranger.row_limit_mm)
         model_id = str(getattr(self._detector, "model_id", ""))
         return replace(
             assemble(film, self._settings, positions), model_id=model_id, samples=tuple(found.samples)
@@ -141,7 +163,7 @@ class RowCounter:
         while len(self._waiting) > leave:
             view, rgb, fruit = self._waiting.popleft()
             self._counts.append(len(fruit.result()))
-            self._findings.add(view, rgb, fruit.result())
+            self._findings.add(self._ranger.measure(view, rgb, fruit.result()))
 
     def _is_usable(self, clarity: float, fruit: Future[Detections]) -> bool:
         """An unusable view is blurred or dark, and also shows little fruit. Either alone is no fault."""

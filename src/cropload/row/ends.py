@@ -56,15 +56,24 @@ class Landmarks:
 
 def find_ends(marks: Landmarks, settings: RowSettings, in_metres: bool) -> tuple[End, End]:
     """The row's start and its end."""
-    plant, margins = marks.frame, np.zeros(2)
     edges, length = plant_edges(settings, 0), stated_length_m(settings)
-    if len(edges) and (in_metres or length):
-        extent = float(np.ptp(marks.fruit if len(marks.fruit) > _MOST_STRAYS else marks.cameras))
-        metre = max(extent, marks.frame) / length if length and not in_metres else 1
-        plant = metre * float(np.median(np.diff(edges)))
-        margins = metre * np.array([edges[0], (length or edges[-1]) - edges[-1]])
-    start, end = _first_end(marks, plant, margins[0]), _first_end(marks.mirrored(), plant, margins[1])
-    return start, replace(end, at=-end.at)
+    if not len(edges) or not (in_metres or length):
+        return _both_ends(marks, marks.frame, 0, 0)
+    sizes_m = np.array([np.median(np.diff(edges)), edges[0], (length or edges[-1]) - edges[-1]])
+    if in_metres or not length:
+        return _both_ends(marks, *sizes_m)
+    # The plants' size is then known only from the ends. The fruit stops a little short of them.
+    extent = float(np.ptp(marks.fruit if len(marks.fruit) > _MOST_STRAYS else marks.cameras))
+    extent *= 1 + min(sizes_m[0] / length, 1) / 4
+    for _ in range(2):
+        start, end = _both_ends(marks, *sizes_m * max(extent, marks.frame) / length)
+        extent = end.at - start.at
+    return start, end
+
+
+def _both_ends(marks: Landmarks, plant: float, before: float, after: float) -> tuple[End, End]:
+    end = _first_end(marks.mirrored(), plant, after)
+    return _first_end(marks, plant, before), replace(end, at=-end.at)
 
 
 def choose_start(

@@ -8,6 +8,7 @@ import numpy as np
 
 from cropload.core.columns import Columns, Floats, Ints, Pixels, column
 from cropload.core.footage import Shot
+from cropload.geometry.depth import DepthImage, millimetres
 
 # At 240 x 135 a patch holds whole leaves, which look the same after a long step, and through blur.
 TRACKING_PIXELS = 32_400
@@ -19,19 +20,23 @@ _MIN_LIKENESS = 0.45
 _RISE_COST = 0.0003  # of likeness, per squared pixel up or down
 _NEIGHBOURHOOD_PX = 30
 _AGREEING_NEIGHBOURS = 3
+_BESIDE = np.array([[0, 0], [-1, 0], [1, 0], [0, -1], [0, 1]])
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
     """(N, 2) corners of a small, evenly lit `image`, and their (N, D) patches.
 
-    `pixel` is the size of that image's pixels in those of the frame.
+    Attributes:
+        pixel: the size of that image's pixels in those of the frame.
+        depth_m: (N,) each corner's distance, or NaN.
     """
 
     image: Pixels
     corners: Floats
     patches: Floats
     pixel: float
+    depth_m: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +63,9 @@ def shrink(image: Pixels, factor: float) -> Pixels:
     return image if image.shape[1] < 1.05 * width else np.asarray(cv2.resize(image, (width, height)))
 
 
-def find_features(grey: Pixels, area: int = TRACKING_PIXELS) -> Features:
+def find_features(
+    grey: Pixels, area: int = TRACKING_PIXELS, depth: DepthImage | None = None
+) -> Features:
     """Corners spread over a (height, width) image, in its shade as in its light."""
     small = shrink(grey, math.sqrt(area / grey.size))
     smooth = cv2.GaussianBlur(cv2.LUT(small, _LOG_LEVELS), (3, 3), 0.6)
@@ -69,7 +76,17 @@ def find_features(grey: Pixels, area: int = TRACKING_PIXELS) -> Features:
     inside = (corners >= 3) & (corners < np.array(small.shape[::-1]) - 3)
     corners = corners[inside.all(axis=1)].astype(np.float32)
     image = np.asarray(cv2.convertScaleAbs(even, alpha=40, beta=128), np.uint8)
-    return Features(image, corners, cut_patches(even, corners, _PATCH), grey.shape[1] / small.shape[1])
+    depth_m = np.full(len(corners), np.nan) if depth is None else _depths_m(depth, corners, small.shape)
+    patches = cut_patches(even, corners, _PATCH)
+    return Features(image, corners, patches, grey.shape[1] / small.shape[1], depth_m)
+
+
+def _depths_m(depth: DepthImage, corners: Floats, shape: tuple[int, ...]) -> Floats:
+    """Corners often lie on an outline, and then belong to the nearer side."""
+    around = (corners[:, None] + _BESIDE + 0.5) * np.divide(depth.shape, shape)[::-1]
+    x, y = around.astype(int).T
+    depths: Floats = np.fmin.reduce(millimetres(depth[y, x])) / 1000
+    return depths
 
 
 def cut_patches(image: Pixels | Floats, centres: Floats, side: int) -> Floats:

@@ -1,5 +1,6 @@
 """All that is kept of a pass until its end."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,6 +28,7 @@ class Film:
         size: the frames' (width, height).
         time_s, x: every frame's time and place on the track, which is NaN where that was lost.
         unusable: the frames that were due as views, but too blurred or dark.
+        focal_px, row_limit_mm: the focal length and how deep the row reaches, for depth frames.
     """
 
     size: tuple[int, int]
@@ -36,3 +38,5 @@ class Film:
     views: Sequence[SearchedView]
     sightings: Sightings
     strips: Sequence[Strip]
+    focal_px: float = math.nan
+    row_limit_mm: float = math.inf

@@ -4,15 +4,13 @@ from itertools import count
 
 import numpy as np
 
-from cropload.core.columns import Pixels
-from cropload.core.types import Detections
 from cropload.row.bars import find_bars
 from cropload.row.features import shrink
 from cropload.row.film import SearchedView
 from cropload.row.ledger import FAR_ROW, SIGHTING, Ledger, Sightings
 from cropload.row.mosaic import HEIGHT_PX, Mosaic
 from cropload.row.result import Sample
-from cropload.row.views import View
+from cropload.row.views import Seen
 
 _SAMPLES = 4
 
@@ -33,15 +31,16 @@ class Findings:
         self._strips = strips
         self._ledgers: dict[int, Ledger] = {}
         self._bunch_numbers = count()
-        self._first: tuple[View, Pixels, Detections] | None = None
+        self._first: Seen | None = None
         self._sightings = bytearray()
         self._fruitful_views, self._sample_step = 0, 1
 
-    def add(self, view: View, rgb: Pixels, fruit: Detections) -> None:
+    def add(self, seen: Seen) -> None:
+        view, rgb, fruit = seen.view, seen.rgb, seen.fruit
         small = shrink(rgb, HEIGHT_PX / min(rgb.shape[:2]))
         self.mosaic.add(view, small)
         self.views.append(SearchedView(view.frame, view.pose, find_bars(small, rgb.shape[1])))
-        self._follow(view, rgb, fruit)
+        self._follow(seen)
         if len(fruit):
             self._keep_sample(Sample(view.frame, rgb, fruit))
 
@@ -49,20 +48,20 @@ class Findings:
         """The row's fruit so far, that still in sight included."""
         in_sight = [] if self._strips else [ledger.close() for ledger in self._ledgers.values()]
         if self._first and not self._ledgers:
-            in_sight = [Ledger(self._bunch_numbers).add(*self._first)[0]]
+            in_sight = [Ledger(self._bunch_numbers).add(self._first)[0]]
         return np.concatenate([np.frombuffer(self._sightings, SIGHTING), *map(_in_row, in_sight)])
 
-    def _follow(self, view: View, rgb: Pixels, fruit: Detections) -> None:
+    def _follow(self, seen: Seen) -> None:
         """Each direction has a ledger, which starts from the first view. Only one counts that view."""
         if self._first is None:
-            self._first = view, rgb, fruit
+            self._first = seen
             return
-        if view.side not in self._ledgers:
+        if seen.view.side not in self._ledgers:
             ledger, counted = Ledger(self._bunch_numbers), bool(self._ledgers)
-            shown, passed = ledger.add(*self._first, counted)
+            shown, passed = ledger.add(self._first, counted)
             self._keep(shown[:0] if counted else shown, passed)
-            self._ledgers[view.side] = ledger
-        self._keep(*self._ledgers[view.side].add(view, rgb, fruit))
+            self._ledgers[seen.view.side] = ledger
+        self._keep(*self._ledgers[seen.view.side].add(seen))
 
     def _keep(self, shown: Sightings, passed: Sightings) -> None:
         self.count += len(_in_row(passed))

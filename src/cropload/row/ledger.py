@@ -2,19 +2,20 @@
 
 from collections import Counter, deque
 from collections.abc import Iterator
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
-from cropload.core.columns import Floats, Ints, Pixels
+from cropload.core.columns import Floats, Ints
 from cropload.core.types import Detections
 from cropload.row.fitting import weighted_median
 from cropload.row.looks import PATCH, Picture, hues
-from cropload.row.motion import Pose
 from cropload.row.pairing import NEIGHBOURHOOD, Pairing, Spots, nearby_median, pair_fruit
-from cropload.row.views import View
+from cropload.row.parallax import Move, along_rays, rays_through, share_at
+from cropload.row.views import Seen
 
 _MIDDLE = np.dtype([("frame", "i4"), ("x", "f4"), ("diameter", "f4")])
 SIGHTING = np.dtype(
@@ -25,6 +26,7 @@ SIGHTING = np.dtype(
         ("middle", _MIDDLE),  # the view that showed it nearest its middle, and how far from that
         ("nearness", "f4"),
         ("bunch", "i4"),  # numbered through the whole row
+        ("by depth", "f4", 2),  # the millimetres of its distance and diameter, or NaN
     ]
 )
 Sightings = NDArray[Any]
@@ -33,21 +35,24 @@ FAR_ROW = 0.35  # a nearness that no part of the row has
 _SIZE_DOUBT = 0.25
 _SIZE_MEMORY = 0.8
 _LONGEST_HIDDEN = 4  # views
+_SURE_PAIR = 0.8
 _FOLLOWED = np.dtype(
     [
         ("sighting", SIGHTING),
-        ("xy", "f8", 2),  # this and the next four are a fruit's `Spots`
+        ("ray", "f8", (2, 3)),  # this and the next six are a fruit's `Spots`
+        ("ranged", "f4"),
+        ("hidden", "i4"),
         ("size", "f8"),
+        ("shown", "f4"),
         ("hue", "f4", 2),
         ("patch", "f4", PATCH**2),
-        ("lag", "f8", 2),
         ("depth", "f8", 2),  # the sums over its pairs of nearness times probability, and of probability
+        ("ranges", "f4", 3),  # the weighted sums of what depth frames gave, and of the weights
         ("bunch size", "f8"),  # that of the fruit beside it, unless its own is far smaller
         ("guess", "f8"),  # the nearness of its neighbours
         ("found", "i4"),  # in how many views
         ("overlooked", "i4"),  # views that showed it unchanged, in which it was not found
-        ("hidden", "i4"),  # views since it was last found
-        ("counted", "?"),  # by the ledger of the other direction
+        ("counted", "?"),  # by the other direction's ledger, or as the fruit it was paired with
     ]
 )
 
@@ -63,22 +68,16 @@ class Ledger:
         self._sized = 0.0  # how many recent fruit that rests on
         self._doubt = 0.0  # the part of a fruit that is still to be left out
 
-    def add(
-        self, view: View, rgb: Pixels, fruit: Detections, counted: bool = False
-    ) -> tuple[Sightings, Sightings]:
+    def add(self, seen: Seen, counted: bool = False) -> tuple[Sightings, Sightings]:
         """Take the next view. Return all that it shows, and the fruit that has now passed."""
-        width = view.grey.shape[1]
+        view, fruit, width = seen.view, seen.fruit, seen.rgb.shape[1]
         if len(fruit):
             self._learn_size(_typical_size(fruit, width), 1)
         picture = Picture(view, self._size or width / 50)
-        old, new = self._followed, self._describe(view, picture, rgb, fruit)
+        old, new = self._followed, self._describe(seen, picture)
         new["counted"] = counted
-        before = self._pictures[-1].pose if self._pictures else view.pose
-        travel = before.x - view.pose.x
-        shift = _moved(old["xy"], 1, before, view.pose) - old["xy"]
-        old["xy"][:, 0] += shift[:, 0] - travel  # the roll's part, which is the same at every depth
-        shift[:, 0] = travel
-        pairing = pair_fruit(_spots(old), _spots(new), shift, width, self._size)
+        move = Move.between(self._pictures[-1].pose if self._pictures else view.pose, view.pose, width)
+        pairing = pair_fruit(_spots(old), _spots(new), move, self._size)
 
         usual = self._learn_depths(old, new, pairing)
         earlier = old["sighting"]["bunch"][pairing.old]
@@ -86,19 +85,20 @@ class Ledger:
         shown = new["sighting"].copy()
         _carry_over(old, new, pairing)
         shown["nearness"] = self._nearness(new)
+        _aim(new, _measured(new, shown["nearness"]), pairing)
         fresh = np.flatnonzero(new["found"] == 1)
         for past in self._pictures:
-            there = _moved(new["xy"][fresh], _measured(new, usual)[fresh], view.pose, past.pose)
-            new["overlooked"][fresh] += past.shows(new["patch"][fresh], there)
+            there = Move.between(view.pose, past.pose, width)(_points(new[fresh], usual))
+            new["overlooked"][fresh] += past.shows(new["patch"][fresh], there[:, :2])
 
-        old["xy"] += np.column_stack([shift[:, 0], pairing.rise])
-        old["lag"] += travel * np.column_stack([np.ones(len(old)), pairing.slope])
-        missing = np.delete(old, pairing.old)
-        here = missing["xy"] + missing["lag"] * (_measured(missing, usual)[:, None] - 1)
-        missing["overlooked"] += picture.shows(missing["patch"], here)
+        # The old fruit of a doubtful pair stays in sight, uncounted, so that it is known if it returns.
+        old["counted"][pairing.old] = True
+        missing = np.delete(old, pairing.old[pairing.likely > _SURE_PAIR])
+        missing["ray"] = pairing.move(missing["ray"])
+        missing["overlooked"] += picture.shows(missing["patch"], _points(missing, usual)[:, :2])
         missing["hidden"] += 1
-        x = missing["xy"][:, 0] + missing["lag"][:, 0] * (self._nearness(missing) - 1)
-        passed = (x * np.sign(travel) > 0.55 * width) | (missing["hidden"] > _LONGEST_HIDDEN)
+        ahead = _points(missing, self._nearness(missing))[:, 0] * np.sign(move.travel)
+        passed = (ahead > 0.55 * width) | (missing["hidden"] > _LONGEST_HIDDEN)
         self._followed = np.concatenate([new, missing[~passed]])
         self._pictures.append(picture)
         settled, self._doubt = self._settle(missing[passed])
@@ -117,23 +117,31 @@ class Ledger:
         fruit = fruit[~fruit["counted"]]
         sightings = fruit["sighting"].copy()
         sightings["nearness"] = self._nearness(fruit)
+        weight = fruit["ranges"][:, 2:]
+        sightings["by depth"] = fruit["ranges"][:, :2] / np.where(weight > 0, weight, np.nan)
         doubts = fruit["overlooked"] / (fruit["found"] + fruit["overlooked"])
         doubt = self._doubt + float(doubts.sum())
         weakest = np.lexsort((sightings["score"], -doubts))[: min(int(doubt), np.count_nonzero(doubts))]
         return np.delete(sightings, weakest), doubt - len(weakest)
 
-    def _describe(self, view: View, picture: Picture, rgb: Pixels, fruit: Detections) -> Sightings:
+    def _describe(self, seen: Seen, picture: Picture) -> Sightings:
+        view, fruit = seen.view, seen.fruit
         rows, diameter = np.zeros(len(fruit), _FOLLOWED), fruit.diameter_px
         half = np.array(view.grey.shape[::-1]) / 2
         # The outline's centre stays put when a leaf covers more or less of the fruit.
-        rows["xy"] = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy) - half
+        xy = np.where(np.isfinite(fruit.ellipse[:, :2]), fruit.ellipse[:, :2], fruit.xy) - half
+        rows["ray"], rows["shown"] = rays_through(xy, np.ones(len(xy))), fruit.visible_share
         rows["size"], rows["found"] = np.where(diameter > 0, diameter, self._size), 1
-        beside = nearby_median(rows["xy"], rows["size"], rows["xy"], 2 * self._size)
+        beside = nearby_median(xy, rows["size"], xy, 2 * self._size)
         rows["bunch size"] = np.where(rows["size"] > 0.55 * beside, beside, rows["size"])
-        rows["patch"], rows["hue"] = picture.patches(rows["xy"]), hues(rgb, fruit.xy, self._size)
+        rows["patch"], rows["hue"] = picture.patches(xy), hues(seen.rgb, fruit.xy, self._size)
         first, middle = rows["sighting"], rows["sighting"]["middle"]
         first["frame"], first["xy"], first["score"] = view.frame, fruit.xy, fruit.score
-        middle["frame"], middle["x"], middle["diameter"] = view.frame, rows["xy"][:, 0], diameter
+        middle["frame"], middle["x"], middle["diameter"] = view.frame, xy[:, 0], diameter
+        first["by depth"] = seen.by_depth
+        weight = np.nan_to_num(fruit.visible_share, nan=1) ** 4 + 1e-3  # a whole outline measures best
+        ranges = np.column_stack([seen.by_depth, np.ones(len(fruit))]) * weight[:, None]
+        rows["ranges"] = np.where(np.isfinite(seen.by_depth[:, :1]), ranges, 0)
         return rows
 
     def _learn_depths(self, old: Sightings, new: Sightings, pairing: Pairing) -> float:
@@ -142,9 +150,10 @@ class Ledger:
         sure = (pairing.likely > 0.5) & (pairing.nearness > 0.15)
         i, j, nearness = pairing.old[sure], pairing.new[sure], pairing.nearness[sure]
         reach = NEIGHBOURHOOD * self._size
-        new["guess"] = nearby_median(new["xy"][j], nearness, new["xy"], reach)
+        before, after = old["ray"][:, 0, :2], new["ray"][:, 0, :2]
+        new["guess"] = nearby_median(after[j], nearness, after, reach)
         unknown = np.isnan(old["guess"])
-        old["guess"][unknown] = nearby_median(old["xy"][i], nearness, old["xy"][unknown], reach)
+        old["guess"][unknown] = nearby_median(before[i], nearness, before[unknown], reach)
         if len(j) < 5:
             return 1.0
         self._learn_size(float(np.median(new["size"][j] / nearness)), len(j))  # from whichever row
@@ -180,24 +189,31 @@ def _carry_over(old: Sightings, new: Sightings, pairing: Pairing) -> None:
     i, j = pairing.old, pairing.new
     for name in ("depth", "counted", "overlooked"):
         new[name][j] = old[name][i]
-    new["found"][j] += old["found"][i]
+    for name in ("found", "ranges"):
+        new[name][j] += old[name][i]
     history, middle = old["sighting"][i], new["sighting"]["middle"][j]
     nearer = np.abs(middle["x"]) < np.abs(history["middle"]["x"])
     history["middle"][nearer] = middle[nearer]
     new["sighting"][j] = history
 
 
-def _moved(xy: Floats, nearness: Floats | float, start: Pose, end: Pose) -> Floats:
-    """Where points at (N, 2) places of one view lie in another, by the camera's track."""
-    (x, y), roll, travel = xy.T, end.roll - start.roll, nearness * (start.x - end.x)
-    return np.column_stack([x + travel - roll * y, y + start.y - end.y + roll * (x + travel / 2)])
+def _aim(new: Sightings, guess: Floats, pairing: Pairing) -> None:
+    """Put each ray's first point where its pair says that the fruit is, or else at the guess."""
+    sure = pairing.likely > 0.5
+    nearness = np.array(guess, float)
+    nearness[pairing.new[sure]] = pairing.nearness[sure]
+    new["ranged"][pairing.new[sure]] = pairing.likely[sure]
+    new["ray"] = rays_through(new["ray"][:, 0, :2], nearness)
+
+
+def _points(fruit: Sightings, fallback: Floats | float) -> Floats:
+    """(N, 3) where on its ray each fruit most likely is."""
+    share = share_at(fruit["ray"], 2, _measured(fruit, fallback))
+    return along_rays(fruit["ray"], np.where(fruit["ranged"] > 0, 0, share))
 
 
 def _spots(fruit: Sightings) -> Spots:
-    xy, size, hue, patch, lag = (
-        np.ascontiguousarray(fruit[n]) for n in ("xy", "size", "hue", "patch", "lag")
-    )
-    return Spots(xy, size, hue, patch, lag, _own_nearness(fruit))
+    return Spots(*(np.ascontiguousarray(fruit[spec.name]) for spec in fields(Spots)))
 
 
 def _typical_size(fruit: Detections, width: int) -> float:

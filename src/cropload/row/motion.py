@@ -44,6 +44,8 @@ class Pose:
         gauge: the logarithm of a pixel's length on the row, less the first frame's. It follows the
             canopy's distance well from step to step, but drifts.
         stretch: goes up by one each time the track is lost, and `x` is carried over the gap by guess.
+        depth_m: how far away the row is, once depth frames have shown it.
+        sweep: the sum of each step of `x` times its `depth_m`: the travel times the focal length.
     """
 
     x: float = 0.0
@@ -51,6 +53,8 @@ class Pose:
     roll: float = 0.0
     gauge: float = 0.0
     stretch: int = 0
+    depth_m: float = math.nan
+    sweep: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +153,11 @@ class Tracker:
                 arrears = min(max(key.pose.x * (layer - 1), -most), most)
         at = key.pose
         pose = Pose(at.x + arrears - shift, at.y - rise, at.roll + roll, at.gauge + gauge, at.stretch)
+        depth_m = (
+            _row_depth_m(shifts, fresh.features.depth_m[matches.second], shift) if is_step else None
+        )
+        depth_m = depth_m or at.depth_m
+        pose = replace(pose, depth_m=depth_m, sweep=at.sweep - shift * float(np.nan_to_num(depth_m)))
         # Wind and changing light wear a key out, even while the camera stands.
         if is_step or len(matches) < 0.08 * len(key.nearness) or key is not self._keys[-1]:
             fresh.nearness[matches.second] = nearness
@@ -185,6 +194,12 @@ class Tracker:
             layer = 1.0
         self._usual = (self._usual / layer) ** _USUAL_KEPT
         return layer
+
+
+def _row_depth_m(shifts: Floats, depths_m: Floats, shift: float) -> float | None:
+    """The depth that moves by `shift`, from corners' shifts and depths (or NaN), if enough are near."""
+    near = np.isfinite(depths_m) & (shifts / shift > 0.5)
+    return float(np.median((shifts * depths_m)[near]) / shift) if near.sum() > _MIN_LAYER else None
 
 
 def _near_layer(matches: Matches, width: int) -> float:

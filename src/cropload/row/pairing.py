@@ -1,8 +1,8 @@
 """Which fruit of one view is which fruit of the next.
 
-Berries look alike, and those of one bunch shift by different amounts. But the picture moves up or down
-in one way for all of them, and neighbours shift by about as much. So every pair that lies level gets
-odds, from its looks and from how many likely pairs near it moved as it did, and the odds are refined.
+Berries look alike, and those of one bunch shift by different amounts. But each can only have moved along
+its ray, and neighbours shift by about as much. So every pair that lies level gets odds, from its looks
+and from how many likely pairs near it moved as it did, and the odds are refined.
 """
 
 from dataclasses import dataclass
@@ -12,192 +12,207 @@ from scipy.spatial import KDTree
 
 from cropload.core.columns import Floats, Ints
 from cropload.row.features import count_agreeing, likeness, mutual_best
-from cropload.row.fitting import robust_fit
+from cropload.row.parallax import Move, along_rays, share_at
 
-NEIGHBOURHOOD = 4.0  # fruit diameters, as are the next three
-_WIDEST_MISS = 0.6
-_BUNCH_DEPTH = 0.8
-_OWN_DEPTH = 0.3
+NEIGHBOURHOOD = 4.0  # fruit diameters, as are the next five
+_WIDEST_MISS = 0.7
+_FELLOW_SHIFT = (0.8, 0.3)  # how differently neighbours move, along and down
+_WHOLE_ERROR = 0.025  # of the centre of a fruit that shows whole
+_HIDDEN_ERROR = 0.12  # what hiding adds to that at most
+_UNKNOWN_ERROR = 0.08  # where the detector does not say how much shows
+_USUALLY_SHOWN = 0.7
+_SWAY = 0.015  # frame widths by which a depth may move down against another, until pairs show it
 _SURE_LIKENESS = 0.8
-_LEAST_CHANGES = np.array([[0.05], [0.04], [0.01]])  # of level, size and hue
+_LEAST_CHANGES = np.array([[0.7], [0.04], [0.01]])  # of level, size and hue
+_CROWDED = 10  # level partners for each fruit
 _ROUNDS = 3
 _CHOICES = 6
 # What each kind of evidence adds to a pair's log odds; rounded from a regression on rendered rows.
 _WEIGHTS = {
-    "start": 3.0,
-    "level": -0.5,
+    "start": 0.3,
+    "shown": 7.0,
+    "level": -0.35,
     "size": -0.35,
-    "hue": -0.35,
-    "unlike": -2.3,
-    "depth by size": -0.5,
-    "depth known": 1.2,
-    "depth missed": -0.9,
-    "was hidden": -0.5,
-    "support": 1.0,
+    "hue": -0.6,
+    "unlike": -2.6,
+    "large": 3.0,
+    "depth by size": -0.8,
+    "depth known": 1.4,
+    "depth missed": -1.7,
+    "guess missed": -0.3,
+    "hidden": -0.6,
+    "room": 1.5,
 }
-_LEAST_ODDS = -2.7  # low, since a pair with the wrong partner still says that the fruit is not new
+_SUPPORT_WEIGHT = 1.5
 _NO_SUPPORT = 0.15
+_ALONE = 2.0  # the support of fruit that has no neighbour to ask, and none to be taken for
+_LEAST_LIKELY = 0.17  # low, since a pair with the wrong partner still says that the fruit is not new
 
 
 @dataclass(frozen=True, eq=False)
 class Spots:
-    """N fruit in one view.
+    """N fruit, as they were last seen.
 
     Attributes:
-        xy: (N, 2) from the view's centre.
+        ray: (N, 2, 3) in the latest view.
+        ranged: (N,) how likely it is, by an earlier pair, that the fruit is at the ray's first point.
+        hidden: (N,) views since it was seen.
+        shown: (N,) the share of it that showed, or NaN.
         hue: (N, 2) colour without brightness.
         patch: (N, D) the surroundings.
-        nearness: (N,) where earlier views have given it, and else NaN.
-        lag: (N, 2) for fruit that this view hides, whose `xy` has gone on as if its nearness were 1:
-            how much farther it has moved for each unit of nearness above that.
     """
 
-    xy: Floats
+    ray: Floats
+    ranged: Floats
+    hidden: Ints
     size: Floats
+    shown: Floats
     hue: Floats
     patch: Floats
-    lag: Floats
-    nearness: Floats
 
 
 @dataclass(frozen=True, eq=False)
 class Pairing:
-    """The indices of the same fruit in the `old` and `new` views, and how `likely` each pair is.
-
-    Attributes:
-        nearness: each pair's.
-        rise: (N,) for every old fruit, how far down it would have moved if its nearness were 1.
-        slope: (N,) how much farther down, for each pixel that it moved farther along.
-    """
+    """The indices of the same fruit in the `old` and `new` views, and how `likely` each pair is."""
 
     old: Ints
     new: Ints
     likely: Floats
     nearness: Floats
-    rise: Floats
-    slope: Floats
+    move: Move
 
 
-def pair_fruit(old: Spots, new: Spots, shift: Floats, width: int, size: float) -> Pairing:
-    """Pair the fruit of two views `width` pixels wide, in which the row's own fruit is `size` across.
-
-    `shift` is (N, 2): how each old fruit would have moved at the row's depth, by the camera's track.
-    """
+def pair_fruit(old: Spots, new: Spots, move: Move, size: float) -> Pairing:
+    """Pair the fruit of two views, in which the row's own fruit is `size` pixels across."""
     nobody = np.empty(0, int)
-    if not len(old.xy) or not len(new.xy) or not shift[0, 0]:
-        return Pairing(nobody, nobody, np.empty(0), np.empty(0), shift[:, 1], np.zeros(len(shift)))
-    travel = float(shift[0, 0])
-    spread = np.array([3 * max(abs(travel), 0.2 * width), 0.12 * width])
-    alike = likeness(old.patch, new.patch, (old.xy + shift) / spread, new.xy / spread)
-    i, j = mutual_best(alike, 0.4)
-    slack = size * np.array([0.6, 0.3])
-    agreeing = count_agreeing(old.xy[i], new.xy[j] - old.xy[i], NEIGHBOURHOOD * size, slack)
-    sure = (agreeing >= 2) | (alike[i, j] > _SURE_LIKENESS)
-    judge = _Judge(old, new, shift, alike, width, size)
-    judge.learn(i[sure], j[sure])
-
-    i, j = judge.candidates()
-    first, second, closeness = _fellows(new.xy[j], judge.nearness(i, j) * travel, i, j, size)
-    support: Floats = np.ones(len(i))
-    for _ in range(_ROUNDS):
-        likely = _beliefs(i, j, judge.odds(i, j, support))
-        support = np.bincount(first, closeness * likely[second], len(i)).astype(float)
-        judge.learn(i[likely > 0.5], j[likely > 0.5])
-    odds = judge.odds(i, j, support)
-    chosen = _best_pairs(i, j, odds)
-    i, j, likely = i[chosen], j[chosen], _beliefs(i, j, odds)[chosen]
-
-    return Pairing(i, j, likely, judge.nearness(i, j), judge.rise, judge.slope)
+    if not len(old.ray) or not len(new.ray) or not move.travel:
+        return Pairing(nobody, nobody, np.empty(0), np.empty(0), move)
+    judge = _Judge(old, new, move, size)
+    i, j = judge.lookalikes()
+    # Those are mostly of the nearest fruit, so they do not yet show how far down deeper fruit moved.
+    for sway in (_SWAY, 0):
+        judge.learn(i, j, sway)
+        i, j = judge.candidates()
+        likely = judge.beliefs(i, j)
+        chosen = _best_pairs(i, j, likely)
+        pairs = i[chosen], j[chosen], likely[chosen]
+        i, j = i[likely > 0.5], j[likely > 0.5]
+    return Pairing(*pairs, judge.met(*pairs[:2])[:, 2], judge.move)
 
 
 class _Judge:
-    """Gives odds to pairs, after learning from sure ones how the views differ."""
+    """Says how likely pairs are, after learning from sure ones how the views differ."""
 
-    def __init__(
-        self, old: Spots, new: Spots, shift: Floats, alike: Floats, width: int, size: float
-    ) -> None:
-        self._old, self._new, self._alike, self._width, self._size = old, new, alike, width, size
-        self._travel, self._tracked_rise = float(shift[0, 0]), shift[:, 1]
-        x, y = old.xy.T / width
-        self._terms = np.column_stack([np.ones_like(x), x, y, x * y, x * x, y * y])
-        self.rise, self.slope = self._tracked_rise, np.zeros_like(x)
-        self._baseline = self._travel + old.lag[:, 0]
-        self._expected = old.nearness.copy()
+    def __init__(self, old: Spots, new: Spots, move: Move, size: float) -> None:
+        self.move, self._rays = move, move(old.ray)
+        self._old, self._new, self._size, self._xy = old, new, size, new.ray[:, 0, :2]
+        spread = np.array([3 * max(abs(move.travel), 0.2 * move.width), 0.12 * move.width])
+        self._alike = likeness(old.patch, new.patch, self._rays[:, 0, :2] / spread, self._xy / spread)
+        self._errors = [
+            np.nan_to_num(_WHOLE_ERROR + _HIDDEN_ERROR * (1 - spots.shown) ** 2, nan=_UNKNOWN_ERROR)
+            for spots in (old, new)
+        ]
+        others = (
+            KDTree(self._xy).query_ball_point(self._xy, NEIGHBOURHOOD * size, return_length=True) - 1
+        )
+        self._least_support = _NO_SUPPORT + _ALONE * 0.5**others
         self._usual_changes = 2 * _LEAST_CHANGES
+        self._usual_nearness, self._sway, self._unfitted, self._room = 1.0, 0.0, 0.0, 0.0
 
-    def learn(self, i: Ints, j: Ints) -> None:
-        """Fit the views' epipolar lines, and find how much a fruit's measures change between them."""
+    def lookalikes(self) -> tuple[Ints, Ints]:
+        """The pairs that their looks alone make sure, or their looks and their neighbours'."""
+        i, j = mutual_best(self._alike, 0.4)
+        before, slack = self._old.ray[i, 0, :2], self._size * np.array([0.6, 0.3])
+        agreeing = count_agreeing(before, self._xy[j] - before, NEIGHBOURHOOD * self._size, slack)
+        sure = (agreeing >= 2) | (self._alike[i, j] > _SURE_LIKENESS)
+        return i[sure], j[sure]
+
+    def learn(self, i: Ints, j: Ints, sway: float) -> None:
+        """Fit the move between the views, and find how much a fruit's measures change."""
+        self._sway, self._unfitted = sway, _SWAY / (1 + len(i))
         if not len(i):
             return
-        nearness = self.nearness(i, j)
-        dy = self._new.xy[j, 1] - self._old.xy[i, 1] - (nearness - 1) * self._old.lag[i, 1]
-        deep = self._terms[:, [0, 2]] / self._width
-        terms = np.column_stack([self._terms[i], deep[i] * (nearness - 1)[:, None] * self._travel])
-        spread = self._width * np.array([0.02, 0.02, 0.03, 0.04, 0.01, 0.01, 0.06, 0.1])
-        fit = robust_fit(terms, dy - self._tracked_rise[i], 0.12 * self._size, spread)
-        self.rise, self.slope = self._tracked_rise + self._terms @ fit[:6], deep @ fit[6:]
+        rays, (x, y), noise = self._old.ray[i], self._xy[j].T, 2 * self._error(i, j)
+        if (ranged := self._old.ranged[i] > 0).sum() >= 3:
+            self.move = self.move.fit_depths(rays[ranged, 0], x[ranged], 2 * noise[ranged])
+        self.move = self.move.fit_rise(along_rays(rays, share_at(self.move(rays), 0, x)), y, noise)
+        self._rays = self.move(self._old.ray)
+        met = self.met(i, j)
+        self._usual_nearness = float(np.median(met[:, 2]))
         if len(i) >= 8:
-            self._usual_changes = np.maximum(
-                np.median(self._changes(i, j), 1, keepdims=True), _LEAST_CHANGES
-            )
-        known = np.isfinite(self._expected[i])
-        if known.sum() >= 3:  # a turn of the camera moves all depths alike, and a slant skews them
-            terms = self._terms[:, :3]
-            misses = (nearness - self._expected[i])[known] * self._travel
-            fit = robust_fit(terms[i[known]], misses, 0.2 * self._size, 2 * spread[:3])
-            self._expected += terms @ fit / self._travel
+            usual = np.median(self._changes(i, j, met), 1, keepdims=True)
+            self._usual_changes = np.maximum(usual, _LEAST_CHANGES)
 
-    def nearness(self, i: Ints, j: Ints) -> Floats:
-        """The nearness that these pairs would have."""
-        beyond: Floats = self._new.xy[j, 0] - self._old.xy[i, 0] - self._travel
-        return 1 + beyond / self._baseline[i]
-
-    def _off_level(self, i: Ints, j: Ints) -> Floats:
-        """By how many diameters these pairs miss their epipolar lines."""
-        by_depth = (self.slope * self._travel + self._old.lag[:, 1])[i] * (self.nearness(i, j) - 1)
-        miss: Floats = self._new.xy[j, 1] - (self._old.xy[:, 1] + self.rise)[i] - by_depth
-        return np.abs(miss) / self._old.size[i]
+    def met(self, i: Ints, j: Ints) -> Floats:
+        """(N, 3) the points of the old fruit's rays that lie straight above or below the new fruit."""
+        rays = self._rays[i]
+        return along_rays(rays, share_at(rays, 0, self._xy[j, 0]))
 
     def candidates(self) -> tuple[Ints, Ints]:
         """Each new fruit's few best partners among those that lie level with it."""
-        old, new = self._old, self._new
-        i, j = _level_pairs(old.xy[:, 1] + self.rise, new.xy[:, 1], self._size)
-        within = np.abs(self.nearness(i, j) - 1) < 0.9
+        reach = 1.3 * self._size + 2 * self._unfitted * self.move.width
+        i, j = _level_pairs(self._rays[:, 0, 1], self._xy[:, 1], reach)
+        met = self.met(i, j)
+        widest = _WIDEST_MISS * self._old.size[i] + 2 * self._slack(met)
+        within = (np.abs(met[:, 2] - 1) < 0.9) & (np.abs(met[:, 1] - self._xy[j, 1]) < widest)
         i, j = i[within], j[within]
-        within = self._off_level(i, j) < _WIDEST_MISS
-        i, j = i[within], j[within]
-        order = np.lexsort((-self.odds(i, j, np.ones(len(i))), j))
+        self._room = max(np.log(_CROWDED * len(self._xy) / max(len(i), len(self._xy))), 0)
+        order = np.lexsort((-self._odds(i, j, met[within]), j))
         i, j = i[order], j[order]
         best = np.arange(len(j)) - np.searchsorted(j, j) < _CHOICES
         return i[best], j[best]
 
-    def odds(self, i: Ints, j: Ints, support: Floats) -> Floats:
-        """The log odds of these pairs, given how many likely neighbours moved as each did."""
-        evidence = self.evidence(i, j, support)
+    def beliefs(self, i: Ints, j: Ints) -> Floats:
+        """How likely these pairs are, by their own odds and by the likely pairs that moved alike."""
+        met = self.met(i, j)
+        shift = np.column_stack([met[:, 2] * self.move.travel, met[:, 1] - self._xy[j, 1]])
+        first, second, closeness = _fellows(self._xy[j] / self._size, shift / self._size, i, j)
+        odds, least = self._odds(i, j, met), self._least_support[j]
+        likely = _beliefs(i, j, odds + _SUPPORT_WEIGHT * np.log(1 + least))
+        for _ in range(_ROUNDS - 1):
+            support = np.bincount(first, closeness * likely[second], len(i))
+            likely = _beliefs(i, j, odds + _SUPPORT_WEIGHT * np.log(support + least))
+        return likely
+
+    def _odds(self, i: Ints, j: Ints, met: Floats) -> Floats:
+        old = self._old
+        level, size, hue = np.minimum(self._changes(i, j, met) / self._usual_changes, 8)
+        shown = np.nan_to_num(np.minimum(old.shown[i], self._new.shown[j]), nan=_USUALLY_SHOWN)
+        large, ranged = old.size[i] / self._size, old.ranged[i]
+        error = 4 * np.hypot(self._error(i, j), self._unfitted * self.move.width)
+        missed = np.log1p(np.abs(self._rays[i, 0, 0] - self._xy[j, 0]) / error)
+        evidence = {
+            "start": 1,
+            "shown": shown,
+            "level": level,
+            "size": size * shown,  # the looks of a half-hidden fruit say little
+            "hue": hue * shown,
+            "unlike": (1 - self._alike[i, j]) * shown,
+            "large": np.log(large),
+            "depth by size": np.minimum(((met[:, 2] - large) / 0.25) ** 2, 4),
+            "depth known": ranged,
+            "depth missed": missed * ranged,
+            "guess missed": np.minimum(missed, 3.5) * (ranged == 0),
+            "hidden": old.hidden[i],
+            "room": self._room,  # where few lie level with each other, few do so by chance
+        }
         return np.asarray(sum(weight * evidence[name] for name, weight in _WEIGHTS.items()))
 
-    def evidence(self, i: Ints, j: Ints, support: Floats) -> dict[str, Floats]:
-        level, size, hue = np.minimum(self._changes(i, j) / self._usual_changes, 8)
-        nearness, diameter = self.nearness(i, j), self._old.size[i]
-        by_size = (nearness - diameter / self._size) / 0.25
-        missed = np.abs((nearness - self._expected[i]) * self._travel) / (_OWN_DEPTH * diameter)
-        return {
-            "start": np.ones(len(i)),
-            "level": level,
-            "size": size,
-            "hue": hue,
-            "unlike": 1 - self._alike[i, j],
-            "depth by size": np.minimum(by_size**2, 4),
-            "depth known": np.isfinite(missed) * 1.0,
-            "depth missed": np.nan_to_num(np.minimum(missed, 5)),
-            "was hidden": (self._old.lag[i, 0] != 0) * 1.0,
-            "support": np.log(support + _NO_SUPPORT),
-        }
+    def _error(self, i: Ints, j: Ints) -> Floats:
+        """By how many pixels the two centres of one fruit may differ."""
+        error: Floats = np.hypot(self._errors[0][i], self._errors[1][j]) * self._size
+        return error
 
-    def _changes(self, i: Ints, j: Ints) -> Floats:
+    def _slack(self, met: Floats) -> Floats:
+        """By how many pixels the fitted move may still miss these points' heights."""
+        slack: Floats = self._sway * np.abs(met[:, 2] - self._usual_nearness) + self._unfitted
+        return slack * self.move.width
+
+    def _changes(self, i: Ints, j: Ints, met: Floats) -> Floats:
         old, new = self._old, self._new
+        level = (met[:, 1] - self._xy[j, 1]) / np.hypot(self._error(i, j), self._slack(met))
         hue = np.hypot(*(new.hue[j, axis] - old.hue[i, axis] for axis in (0, 1)))
-        return np.abs([self._off_level(i, j), np.log(new.size[j] / old.size[i]), hue])
+        return np.abs([level, np.log(new.size[j] / old.size[i]), hue])
 
 
 def nearby_median(xy: Floats, values: Floats, at: Floats, reach: float) -> Floats:
@@ -216,9 +231,9 @@ def _level_pairs(first: Floats, second: Floats, reach: float) -> tuple[Ints, Int
     return i, order[np.arange(len(i)) + (high - np.cumsum(high - low))[i]]
 
 
-def _fellows(xy: Floats, dx: Floats, i: Ints, j: Ints, size: float) -> tuple[Ints, Ints, Floats]:
+def _fellows(xy: Floats, shift: Floats, i: Ints, j: Ints) -> tuple[Ints, Ints, Floats]:
     """Every two pairs of other fruit that lie near each other and moved alike, and how closely."""
-    points = np.column_stack([xy / NEIGHBOURHOOD, dx / _BUNCH_DEPTH]) / size
+    points = np.column_stack([xy / NEIGHBOURHOOD, shift / _FELLOW_SHIFT])
     a, b = KDTree(points).query_pairs(1, output_type="ndarray").T
     distance = np.sqrt(sum((axis[a] - axis[b]) ** 2 for axis in np.ascontiguousarray(points.T)))
     closeness = (1 - distance) * ((i[a] != i[b]) & (j[a] != j[b]))
@@ -235,10 +250,10 @@ def _beliefs(i: Ints, j: Ints, log_odds: Floats) -> Floats:
     return beliefs
 
 
-def _best_pairs(i: Ints, j: Ints, log_odds: Floats) -> Ints:
+def _best_pairs(i: Ints, j: Ints, likely: Floats) -> Ints:
     """The indices of the pairs to keep: the best first, while neither of its fruit is taken."""
-    order = np.flatnonzero(log_odds > _LEAST_ODDS)
-    order = order[np.argsort(-log_odds[order])]
+    order = np.flatnonzero(likely > _LEAST_LIKELY)
+    order = order[np.argsort(-likely[order])]
     chosen, taken_old, taken_new = [], set(), set()
     for pair, first, second in zip(order.tolist(), i[order].tolist(), j[order].tolist(), strict=True):
         if first not in taken_old and second not in taken_new:

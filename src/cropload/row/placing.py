@@ -12,6 +12,7 @@ from cropload.row.posts import Expected, Uprights, find_chain
 from cropload.row.ruler import Ruler, logged_places
 from cropload.row.settings import RowSettings
 
+MISNUMBERED = "may be misnumbered"
 _POST_ERROR_M = 0.005
 _GUESS_ERROR = 0.4  # of the length of a lost stretch
 _CUT_SPEED = 1.6  # times the usual
@@ -169,7 +170,7 @@ class _Placer:
         if not self._sure:
             self._notes.append(
                 "No end post was found, and the row may begin or end with bare plants, "
-                "so every plant may be misnumbered. Check row.jpg."
+                f"so every plant {MISNUMBERED}. Check row.jpg."
             )
             return np.array([np.inf, -np.inf])
         # Posts put a guess right only if it errs by well under half their spacing.
@@ -177,7 +178,7 @@ class _Placer:
         if not len(breaks):
             return np.array([-np.inf, np.inf])
         self._notes.append(
-            "The length of a lost stretch is a guess, so plants beyond it may be misnumbered."
+            f"The length of a lost stretch is a guess, so plants beyond it {MISNUMBERED}."
         )
         at, half = self._ruler.at, self._frame / 2
         return np.array(
@@ -225,7 +226,7 @@ class _Placer:
         self._posts = uprights[chain]
 
     def _are_posts_misnumbered(self, spacing: float) -> bool:
-        """A few posts with gaps can be numbered in several ways. Between end posts the length decides."""
+        """A few posts with gaps can be numbered in several ways. Between end posts, length decides."""
         panels = self._numbers[-1]
         if not self._length or len(self._posts) > min(panels, _FEW_POSTS):
             return False

@@ -118,12 +118,13 @@ class RowResult:
     Attributes:
         length_m: from the first place that the camera faced to the last.
         px_per_m: pixels at the fruit's depth.
-        scale_source: posts, positions, mm_per_px or length; empty if there was none.
+        scale_source: posts, positions, depth, mm_per_px or length; empty if there was none.
         frame_size: (width, height) in pixels.
         rightwards: whether the row runs from left to right in the pictures.
         problems: input that could not be read or used.
         misfit: why the film does not fit the stated row, whose plants are then unmeasured; or empty.
         notes: what else a user should know.
+        starts_s: the time at which each of the film's files begins.
     """
 
     fruit: RowFruit
@@ -142,3 +143,4 @@ class RowResult:
     problems: tuple[str, ...] = ()
     misfit: str = ""
     notes: tuple[str, ...] = ()
+    starts_s: tuple[float, ...] = ()

@@ -85,6 +85,17 @@ def steady_ruler(x: Floats, gauge: Floats, guessed: Bools) -> Ruler:
     return Ruler(x, x[0] + np.append(0, np.cumsum(np.diff(x) * factors)), 1.0, guessed)
 
 
+def depth_ruler(x: Floats, sweep: Floats, depth_m: Floats, guessed: Bools) -> tuple[Ruler, float]:
+    """A ruler by the views' poses, some of which have a depth, and the depth that its pixels are at."""
+    usual_m = float(np.nanmedian(depth_m))
+    steps_m = np.diff(sweep) / np.diff(x)
+    measured = ~guessed & np.isfinite(depth_m[1:] + depth_m[:-1]) & (steps_m > 0.1 * usual_m)
+    steps_m = np.where(measured, steps_m, np.nan_to_num(np.fmax(depth_m[1:], depth_m[:-1]), nan=usual_m))
+    return Ruler(
+        x, x[0] + np.append(0, np.cumsum(np.diff(x) * steps_m / usual_m)), 1.0, guessed
+    ), usual_m
+
+
 def logged_places(log: PositionLog, time_s: Floats) -> tuple[Ints, Floats]:
     """The indices of those times that the log covers, and the distance along the row at each.
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from cropload.core.columns import Bools, Floats, Ints
 
-_WIDE_CANOPY = 0.8  # the nearness of its middle, against that of its front
+_DEPTHS = np.linspace(1.9, 2.9, 11)  # at which a canopy may end, as multiples of its front's
+_NEARLY_EMPTY = 0.005
 _CLEARANCE = 0.7  # of the distance to the row, as is the next
 _MIDDLE = 0.06
 _FEW_IN_THE_MIDDLE = 0.1
@@ -32,11 +33,16 @@ def best_strips(cameras: Floats, view: Ints, along: Floats) -> Bools:
 def in_row(nearness: Floats, front: float, posts_nearness: Floats) -> Bools:
     """Mark the fruit that is not the next row's, given the nearness of this row's `front`.
 
-    A canopy reaches as far behind its posts as before them. Without posts, it may be a wide one.
+    A canopy reaches as far behind its posts as before them. Without posts, it may be as deep as a tree,
+    and ends at the first depth that is about as empty as any.
     """
-    middle = float(np.median(posts_nearness)) if len(posts_nearness) else _WIDE_CANOPY * front
-    back = 2 / min(middle, front) - 1 / front
-    near: Bools = nearness > 1 / (back + _CLEARANCE / front)
+    if len(posts_nearness):
+        back = 2 / min(float(np.median(posts_nearness)), front) - 1 / front
+        limit = 1 / (back + _CLEARANCE / front)
+    else:
+        crowding = _crowding(nearness, front / _DEPTHS)
+        limit = front / _DEPTHS[np.argmax(crowding <= crowding.min() + _NEARLY_EMPTY)]
+    near: Bools = nearness > limit
     return near
 
 
@@ -48,8 +54,14 @@ def this_side(nearness: Floats, posts_nearness: Floats) -> Bools:
     if not len(nearness):
         return np.zeros(0, bool)
     behind = np.percentile(nearness, 80) * np.linspace(0.85, 0.65, 9)
-    middles = [float(np.median(posts_nearness))] if len(posts_nearness) else behind
-    crowding = [np.mean(np.abs(nearness / middle - 1) < _MIDDLE) for middle in middles]
+    middles = np.median(posts_nearness)[None] if len(posts_nearness) else behind
+    crowding = _crowding(nearness, middles)
     in_front: Bools = nearness > middles[int(np.argmin(crowding))]
     divided = min(crowding) < _FEW_IN_THE_MIDDLE and in_front.mean() > 0.3
     return in_front if divided else np.ones(len(nearness), bool)
+
+
+def _crowding(nearness: Floats, layers: Floats) -> Floats:
+    """The share of the fruit that lies at about each layer's nearness."""
+    close = [np.count_nonzero(np.abs(nearness / layer - 1) < _MIDDLE) for layer in layers.tolist()]
+    return np.array(close) / max(len(nearness), 1)

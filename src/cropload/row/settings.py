@@ -14,12 +14,14 @@ _RANGES = {
     "length_m": (0.3, 50_000),
     "plants": (1, MAX_PLANTS),
     "first_plant_m": (-100, 1000),
+    "max_depth_m": (0.1, 100),
+    "camera_height_m": (0.1, 20),
 }
 
 
 @dataclass(frozen=True)
 class RowSettings:
-    """Every field is optional. Metres need one of the first three, or a log of positions.
+    """Every field is optional. Metres need one of the first three, depth frames or positions.
 
     Attributes:
         mm_per_px: the size of a pixel at the fruit's depth.
@@ -32,6 +34,8 @@ class RowSettings:
         from_end: whether filming began at the row's end rather than at its start.
         both_sides: whether the other side is filmed too, and so counts the fruit beyond the posts.
         overlap: how each fruit is counted once. `strips` suits only a flat canopy.
+        max_depth_m: with depth frames, fruit beyond this is another row's. By default it is found.
+        camera_height_m: of a level camera, to leave out fallen fruit without depth frames.
     """
 
     mm_per_px: float | None = None
@@ -44,6 +48,8 @@ class RowSettings:
     from_end: bool = False
     both_sides: bool = False
     overlap: Literal["matching", "strips"] = "matching"
+    max_depth_m: float | None = None
+    camera_height_m: float | None = None
 
     def __post_init__(self) -> None:
         for name, (low, high) in _RANGES.items():

@@ -8,6 +8,8 @@ import numpy as np
 
 from cropload.core.columns import Floats, Pixels
 from cropload.core.footage import Shot
+from cropload.core.types import Detections
+from cropload.geometry.depth import DepthImage
 from cropload.row.features import brightness, find_features
 from cropload.row.motion import Pose, Tracker
 
@@ -28,6 +30,17 @@ class View:
     grey: Pixels
     pose: Pose
     side: int
+    depth: DepthImage | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Seen:
+    """A view and its N fruit. `by_depth` is (N, 2): millimetres of distance and diameter, or NaN."""
+
+    view: View
+    rgb: Pixels
+    fruit: Detections
+    by_depth: Floats
 
 
 class ViewChooser:
@@ -56,10 +69,10 @@ class ViewChooser:
         if not self._looks:
             self.size = grey.shape[1], grey.shape[0]
             self._tracker = Tracker(grey.shape[1])
-        same_camera = grey.shape[::-1] == self.size
-        pose = self.pose = (
-            self._tracker.locate(find_features(grey), shot.time_s) if same_camera else None
-        )
+        depth, pose = shot.depth() if shot.depth else None, None
+        if grey.shape[::-1] == self.size:
+            pose = self._tracker.locate(find_features(grey, depth=depth), shot.time_s)
+        self.pose = pose
         frame = len(self._times) - 1
         self._looks.extend((frame, pose.x, pose.stretch) if pose else (frame, np.nan, np.nan))
         if pose is None:
@@ -67,7 +80,7 @@ class ViewChooser:
         if any(view.pose.stretch != pose.stretch for view in self._farthest.values()):
             yield from self.last_views()
         for side in (1, -1):
-            view = View(frame, shot, grey, pose, side)
+            view = View(frame, shot, grey, pose, side, depth)
             if not self._reached or self._is_at_next_view(pose.x, side):
                 yield view
             elif side * pose.x > side * self._edge(side):

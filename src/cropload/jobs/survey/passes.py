@@ -3,34 +3,35 @@
 import hashlib
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
 from pydantic import BaseModel, ConfigDict
 
 from cropload import __version__
-from cropload.core.columns import Floats
 from cropload.core.errors import InputError
 from cropload.core.footage import PositionLog
 from cropload.core.ids import id_key
 from cropload.geometry.layout import Layout, Row
 from cropload.io.atomic import write_bytes
-from cropload.io.output import result_files
-from cropload.io.positions import GPS_ACCURACY_M, read_positions
-from cropload.io.video import Footage
+from cropload.io.kept import file_stamp
+from cropload.io.output import output_folder, result_files
 from cropload.jobs.detectors import NamedDetector
-from cropload.jobs.row import measure_row
-from cropload.jobs.survey.settings import Pass, SurveySettings
+from cropload.jobs.parallel import map_in_order
+from cropload.jobs.row import ROW_RESULTS, StereoPair, measure_row, write_row
+from cropload.jobs.survey.routes import Routes
+from cropload.jobs.survey.settings import Camera, Pass, SurveySettings
 from cropload.row.result import RowResult
 from cropload.row.settings import RowSettings
 
-Progress = Callable[[int, int | None], None]
+Progress = Callable[[float, int | None], None]
 
-_RECORD = "pass.json"
+RECORD = "pass.json"
 
 
 class PassRecord(BaseModel):
@@ -38,17 +39,18 @@ class PassRecord(BaseModel):
 
     Attributes:
         fingerprint: a hash of all that the measurement depends on, this program's version included.
-        count, seen_share, diameter_mm: for each of the row's plants; NaN if not measured.
+        count, seen_share, status, diameter_mm: for each of the row's plants; NaN if not measured.
         gaps: the start and end in metres of each stretch to film again, and why.
         sizes: how many fruit have each diameter, in tenths of a millimetre.
     """
 
     model_config = ConfigDict(ser_json_inf_nan="constants")
 
-    version: int = 1
+    version: int = 2
     fingerprint: str = ""
     count: list[float]
     seen_share: list[float]
+    status: list[str]
     diameter_mm: list[float]
     gaps: list[tuple[float, float, str]]
     sizes: dict[int, int] = {}
@@ -68,117 +70,142 @@ class MeasuredPass:
 
 
 @dataclass(frozen=True, eq=False)
-class PassMeasurer:
-    """Measures the passes of the block in `folder`, each into its own folder below `out`."""
+class _Task:
+    """One pass, with all that a worker on another machine needs besides the block's `folder`."""
 
     folder: Path
-    out: Path
-    settings: SurveySettings
-    layout: Layout
-    detector: NamedDetector
+    block: str
+    camera: Camera
+    each: Pass
+    row: Row
+    settings: RowSettings
+    routes: Routes
 
-    def measure_all(self, progress: Progress | None) -> list[MeasuredPass]:
-        """Every pass. One that cannot be measured has no counts, and says why."""
-        rows, passes = {id_key(row.name): row for row in self.layout.rows}, self.settings.passes
-        if unknown := [each.row for each in passes if id_key(each.row) not in rows]:
-            first, last = self.layout.rows[0].name, self.layout.rows[-1].name
-            raise InputError(
-                f"A pass is of row {unknown[0]}, but the layout has rows {first} to {last}."
-            )
-        measured = []
-        for done, each in enumerate(passes):
-            if progress:
-                progress(done, len(passes))
-            measured.append(self._measure(each, rows[id_key(each.row)]))
-        return measured
+    def fingerprint(self, detector: NamedDetector) -> str:
+        log = self.each.gps or self.camera.gps
+        names = filter(None, (*self.each.files, log, self.camera.intrinsics))
+        files = [_file_stamps(self.folder / name) for name in names]
+        place = (self.routes.origin, self.row.line.path.round(3).tolist()) if log else None
+        facts = __version__, detector.model_id, self.settings, self.camera, self.each.depth, files, place
+        return hashlib.sha256(ascii(facts).encode()).hexdigest()
 
-    def logged_route(self) -> Floats:
-        """(N, 2) where the GPS logs went, in the layout's metres."""
-        logs: list[Floats] = [np.empty((0, 2))]
-        if origin := self.layout.origin:
-            northwards = _pair(origin.to_degrees(np.array([[0.0, 0], [0, 100]])))
-            for name in sorted(
-                {self.settings.camera.gps, *(each.gps for each in self.settings.passes)} - {""}
-            ):
-                with suppress(InputError):  # the passes that need it say so
-                    log = read_positions(self.folder / name, row_ends=northwards)
-                    logs += [log.position_m[:, ::-1]] if _is_gps(log) else []
-        return np.vstack(logs)
 
-    def _measure(self, each: Pass, row: Row) -> MeasuredPass:
-        clips = [self.folder / clip for clip in each.clips]
-        out = self.out / _folder_name(each, row)
-        try:
-            settings = self._row_settings(each, row)
-            fingerprint = self._fingerprint(each, row, settings)
-            if (record := _earlier_record(out)) and record.fingerprint == fingerprint:
-                return MeasuredPass(each, row, out, record, reused=True)
-            positions = self._positions(each, row)
-            run = partial(measure_row, block=self.settings.block, row=row.name, side=each.side)
-            fps = self.settings.camera.frames_per_s
-            result = run(clips, out, settings, model=self.detector, positions=positions, fps=fps)
-        except (InputError, OSError) as error:
-            return MeasuredPass(each, row, out, _unmeasured(row, str(error), "could not be read"))
-        if (
-            misfit := result.misfit
-            or _lacks_plants(result, row)
-            or self._strays(positions, result, clips)
-        ):
-            record = _unmeasured(row, " ".join([*result.problems, misfit]), "does not fit the layout")
-        else:
-            record = _record_of(result)
-        record.fingerprint = fingerprint
-        write_bytes(out / _RECORD, record.model_dump_json().encode())
-        return MeasuredPass(each, row, out, record)
+def measure_passes(
+    folder: Path,
+    out: Path,
+    settings: SurveySettings,
+    layout: Layout,
+    detector: NamedDetector,
+    workers: int = 1,
+    scheduler: str | None = None,
+    progress: Progress | None = None,
+) -> list[MeasuredPass]:
+    """Every pass, each in its own folder below `out`. One that cannot be measured says why."""
+    tasks = _tasks(folder.absolute(), settings, layout)
+    folders = {task: out / pass_folder(task.each, task.row) for task in tasks}
+    prints = {task: task.fingerprint(detector) for task in tasks}
+    records = {
+        task: record
+        for task in (tasks if detector.identified else ())
+        if (record := _earlier_record(folders[task])) and record.fingerprint == prints[task]
+    }
+    reused, waiting = set(records), [task for task in tasks if task not in records]
 
-    def _row_settings(self, each: Pass, row: Row) -> RowSettings:
-        return RowSettings(
-            mm_per_px=self.settings.camera.mm_per_px,
-            post_spacing_m=self.settings.layout.post_spacing_m,
+    def tell(frames: int = 0, total: int | None = None) -> None:
+        if progress:
+            progress(len(records) + (min(frames / total, 0.99) if total else 0), len(tasks))
+
+    here = workers == 1 and not scheduler
+    work = partial(_measure, detector, tell if here else None)
+    tell()
+    outcomes = map_in_order(
+        work, waiting, workers, processes=not here, scheduler=scheduler, shared=[folder]
+    )
+    with closing(outcomes):
+        for task, (record, files) in zip(waiting, outcomes, strict=False):
+            if files:
+                record.fingerprint = prints[task]
+                _keep(folders[task], record, files)
+            records[task] = record
+            tell()
+    return [MeasuredPass(t.each, t.row, folders[t], records[t], t in reused) for t in tasks]
+
+
+def _tasks(folder: Path, settings: SurveySettings, layout: Layout) -> list[_Task]:
+    rows, camera = {id_key(row.name): row for row in layout.rows}, settings.camera
+    if unknown := [each.row for each in settings.passes if id_key(each.row) not in rows]:
+        first, last = layout.rows[0].name, layout.rows[-1].name
+        raise InputError(f"A pass is of row {unknown[0]}, but the layout has rows {first} to {last}.")
+    tasks, both_sides, routes = [], settings.both_sides, Routes.of(folder, camera, layout)
+    for each in settings.passes:
+        row = rows[id_key(each.row)]
+        known = RowSettings(
+            mm_per_px=camera.mm_per_px,
+            post_spacing_m=settings.layout.post_spacing_m,
             length_m=round(row.line.length_m, 4),
             plants=len(row.plants),
             plant_positions_m=tuple(row.trunks_m.round(7).tolist()),
             from_end=each.begins == "end",
-            both_sides=self.settings.both_sides,
+            both_sides=both_sides,
+            max_depth_m=camera.max_depth_m,
+            camera_height_m=camera.height_m,
         )
-
-    def _positions(self, each: Pass, row: Row) -> PositionLog | None:
-        camera, origin = self.settings.camera, self.layout.origin
-        if not (name := each.gps or camera.gps):
-            return None
-        ends = _pair(origin.to_degrees(row.line.path[[0, -1]])) if origin else None
-        return read_positions(self.folder / name, camera.clock_offset_s, ends, fps=camera.frames_per_s)
-
-    def _fingerprint(self, each: Pass, row: Row, settings: RowSettings) -> str:
-        log = each.gps or self.settings.camera.gps
-        files = [_file_stamps(self.folder / name) for name in (*each.clips, log) if name]
-        place = (self.layout.origin, row.line.path.round(3).tolist()) if log else None
-        facts = __version__, self.detector.model_id, settings, self.settings.camera, files, place
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-    def _strays(self, log: PositionLog | None, result: RowResult, clips: list[Path]) -> str:
-        """Why the GPS log says that another row was filmed, if it does."""
-        if log is None or not _is_gps(log):
-            return ""
-        time_s = result.track.time_s + ((Footage(clips).started_at() or 0) if log.dated else 0)
-        across_m = np.abs(np.interp(time_s, log.time_s, log.position_m[:, 1], np.nan, np.nan))
-        limit_m = (self.layout.row_spacing_m or 3) + 2 * GPS_ACCURACY_M
-        if np.mean(across_m > limit_m) < 0.8:
-            return ""
-        return f"The GPS log runs {np.nanmedian(across_m):.0f} m from this row. Is it another row?"
+        tasks.append(_Task(folder, settings.block, camera, each, row, known, routes))
+    return tasks
 
 
-def _is_gps(log: PositionLog) -> bool:
-    """Whether the log's places are metres along and across a line on the globe."""
-    return log.on_row and log.position_m.shape[1] == 2
+def _measure(
+    detector: NamedDetector, progress: Callable[[int, int | None], None] | None, task: _Task
+) -> tuple[PassRecord, dict[str, bytes]]:
+    """A pass's record and, unless it could not be read, its files. It writes nothing that stays."""
+    each, camera, row, folder = task.each, task.camera, task.row, task.folder
+    clips = [folder / clip for clip in each.clips]
+    try:
+        log = task.routes.log(each, row)
+        result = measure_row(
+            clips,
+            settings=task.settings,
+            model=detector,
+            positions=_positions(task, log),
+            depth=each.depth if "{stem}" in each.depth or not each.depth else folder / each.depth,
+            intrinsics=folder / camera.intrinsics if camera.intrinsics else camera.focal_px,
+            topics=camera.topics,
+            fps=camera.frames_per_s,
+            progress=progress,
+        )
+        misfit = result.misfit or _lacks_plants(result, row) or task.routes.strays(log, result, clips)
+    except (InputError, OSError) as error:
+        return _unmeasured(row, str(error), "could not be read"), {}
+    with TemporaryDirectory() as draft:
+        write_row(
+            Path(draft), result, detector, {"block": task.block, "row": row.name, "side": each.side}
+        )
+        written = [path for path in Path(draft).rglob("*") if path.is_file()]
+        files = {path.relative_to(draft).as_posix(): path.read_bytes() for path in written}
+    if misfit:
+        return _unmeasured(row, " ".join([*result.problems, misfit]), "does not fit the layout"), files
+    return _record_of(result), files
 
 
-def _pair(lon_lat: Floats) -> tuple[tuple[float, float], tuple[float, float]]:
-    start, end = lon_lat.tolist()
-    return (start[0], start[1]), (end[0], end[1])
+def _positions(task: _Task, log: PositionLog | None) -> PositionLog | StereoPair | None:
+    camera, stereo = task.camera, task.each.stereo
+    if not (stereo and camera.baseline_m and camera.focal_px):
+        return log
+    return StereoPair(
+        task.folder / stereo[0], task.folder / stereo[1], camera.baseline_m, camera.focal_px
+    )
 
 
-def _folder_name(each: Pass, row: Row) -> str:
+def _keep(out: Path, record: PassRecord, files: dict[str, bytes]) -> None:
+    """The record goes first and comes back last, so that it never vouches for another run's files."""
+    (out / RECORD).unlink(missing_ok=True)
+    with output_folder(out, "row", ROW_RESULTS) as draft:
+        for name, content in files.items():
+            write_bytes(draft / name, content)
+    write_bytes(out / RECORD, record.model_dump_json().encode())
+
+
+def pass_folder(each: Pass, row: Row) -> str:
     """Readable, safe on any system, and the same wherever the pass stands in the list."""
     words = re.findall(r"[a-z0-9]+", f"row {row.name[:30]} {each.side[:30]}".lower())
     return "-".join(
@@ -188,15 +215,13 @@ def _folder_name(each: Pass, row: Row) -> str:
 
 def _file_stamps(path: Path) -> list[tuple[str, int, int]]:
     files = sorted(path.rglob("*")) if path.is_dir() else [path]
-    return [
-        (file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files if file.is_file()
-    ]
+    return [(file.name, *file_stamp(file)) for file in files if file.is_file()]
 
 
 def _earlier_record(out: Path) -> PassRecord | None:
     with suppress(OSError, ValueError):
         if all((out / name).is_file() for name in result_files(out)):
-            return PassRecord.model_validate_json((out / _RECORD).read_bytes())
+            return PassRecord.model_validate_json((out / RECORD).read_bytes())
     return None
 
 
@@ -209,7 +234,14 @@ def _lacks_plants(result: RowResult, row: Row) -> str:
 def _unmeasured(row: Row, problem: str, reason: str) -> PassRecord:
     none, unseen = [np.nan] * len(row.plants), [0.0] * len(row.plants)
     gaps = [(0.0, row.line.length_m, reason)]
-    return PassRecord(count=none, seen_share=unseen, diameter_mm=none, gaps=gaps, problems=[problem])
+    return PassRecord(
+        count=none,
+        seen_share=unseen,
+        status=["failed"] * len(none),
+        diameter_mm=none,
+        gaps=gaps,
+        problems=[problem],
+    )
 
 
 def _record_of(result: RowResult) -> PassRecord:
@@ -221,6 +253,7 @@ def _record_of(result: RowResult) -> PassRecord:
     return PassRecord(
         count=result.plants.count.tolist(),
         seen_share=result.plants.seen_share.tolist(),
+        status=result.plants.status.tolist(),
         diameter_mm=by_plant.reindex(range(1, len(result.plants) + 1)).tolist(),
         gaps=list(zip(gaps.start_m.tolist(), gaps.end_m.tolist(), gaps.reason.tolist(), strict=True)),
         sizes=dict(zip(tenths.tolist(), fruit.tolist(), strict=True)),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cropload.core.crops import Crop
 from cropload.core.errors import InputError
 from cropload.core.types import Detector
 from cropload.forecast.block import Block, BlockForecast
@@ -24,9 +25,11 @@ from cropload.jobs.forecast import PLAN_FILE, Forecast, forecast_blocks, plan_ta
 from cropload.jobs.forecast_inputs import Remarks, read_blocks
 from cropload.jobs.survey import tables
 from cropload.jobs.survey.layout import build_layout
-from cropload.jobs.survey.passes import MeasuredPass, PassMeasurer, Progress
+from cropload.jobs.survey.passes import MeasuredPass, Progress, measure_passes
+from cropload.jobs.survey.routes import Routes
 from cropload.jobs.survey.settings import SETTINGS_FILE, SurveySettings, read_settings
 from cropload.report.survey import SurveyPage
+from cropload.row.placing import MISNUMBERED
 from cropload.runtime.card import shipped_names
 
 _RESULTS = ["report.html", "plants.csv", "refilm.csv", "thinning.csv", "forecast", "map"]
@@ -61,6 +64,9 @@ def survey_block(
     out: str | os.PathLike[str] | None = None,
     *,
     model: str | Path | Detector | None = None,
+    device: str = "cpu",
+    workers: int = 1,
+    scheduler: str | None = None,
     progress: Progress | None = None,
     true_kg: float | None = None,
 ) -> Survey:
@@ -69,7 +75,9 @@ def survey_block(
     Args:
         out: the folder for the results; `results` in the block's folder unless given.
         model: in place of the one in `survey.toml`.
-        progress: told the number of passes done, and the number in all.
+        workers: how many passes to count at once, each in a process of its own.
+        scheduler: the address of a Dask scheduler, whose workers count the passes instead.
+        progress: told the number of passes done, with a fraction for the one under way, and the total.
         true_kg: a rendered block's true harvest, which the report then shows and calls rendered.
     """
     folder = Path(folder).parent if Path(folder).name == SETTINGS_FILE else Path(folder)
@@ -78,12 +86,14 @@ def survey_block(
     layout = build_layout(settings.layout, folder)
     area_ha = settings.area_ha or layout.area_ha
     target_kg = settings.thinning.total_kg(layout.plants, area_ha)
-    stated = settings.weights.model_dump(include={*Season.model_fields, "harvest_kg"})
-    stated |= {"plants": layout.plants, "area_ha": area_ha, "trellis": settings.trellis}
-    validated(BlockSettings, stated, SETTINGS_FILE)  # before hours of counting
     if model is None:
         model = settings.model if settings.model in shipped_names() else folder / settings.model
-    measurer = PassMeasurer(folder, out / "passes", settings, layout, named_detector(model))
+    detector = named_detector(model, device=device, load=workers == 1 and not scheduler)
+    stated = settings.weights.model_dump(include={*Season.model_fields, "harvest_kg"})
+    stated |= {"plants": layout.plants, "area_ha": area_ha, "trellis": settings.trellis}
+    validated(
+        BlockSettings, stated | {"crop": detector.crop.name}, SETTINGS_FILE
+    )  # before hours of counting
 
     inputs = [folder / name for name in settings.files]
     # A plan that has been filled in, or that is named as the samples file, is the grower's.
@@ -91,14 +101,17 @@ def survey_block(
     keeps_plan = is_edited(out, PLAN_FILE) or (plan_is_samples and (out / PLAN_FILE).exists())
     results = _RESULTS if keeps_plan else [*_RESULTS, PLAN_FILE]
     with output_folder(out, "survey", results, inputs, editable=[PLAN_FILE]) as draft:
-        passes, remarks = measurer.measure_all(progress), Remarks()
-        for each in passes:
-            remarks.problems += [f"{each.settings.label}: {text}" for text in each.record.problems]
-        counts = tables.count_table(layout, passes, settings.block, measurer.detector.model_id)
+        passes = measure_passes(
+            folder, out / "passes", settings, layout, detector, workers, scheduler, progress
+        )
+        remarks, unit = _pass_remarks(passes), _thinning_unit(detector.crop, settings)
+        counts = tables.count_table(layout, passes, settings.block, detector)
         block, forecast = _forecast(counts, settings, stated, folder, remarks)
         made = forecast.blocks[0] if forecast else None
         plants, refilm = tables.plant_table(layout, block, made), tables.refilm_table(layout, passes)
-        thinning = _thinning(plants, made, settings, target_kg, remarks) if made and target_kg else None
+        thinning = (
+            _thinning(plants, made, settings, target_kg, unit, remarks) if made and target_kg else None
+        )
         calibrated = settings.weights.calibration or settings.weights.harvest_kg
         needs_plan = block.counts.counted.any() and not (keeps_plan or calibrated)
         plan = plan_table([block], ENOUGH_SAMPLES) if needs_plan else None
@@ -120,6 +133,8 @@ def survey_block(
         tables.write_maps(draft / "map", layout, plants, made, thinning)
         SurveyPage(
             name=settings.block,
+            crop=detector.crop,
+            unit=unit,
             layout=layout,
             plants=plants,
             forecast=made,
@@ -129,11 +144,11 @@ def survey_block(
             thinning=thinning,
             plan=None if block.weighed.any() else plan,
             refilm=refilm,
-            route=measurer.logged_route(),
+            route=Routes.of(folder, settings.camera, layout).on_map(settings.passes),
             sizes=sum((Counter(each.record.sizes) for each in passes), Counter()),
             pass_notes=[(each.settings.label, text) for each in passes for text in each.record.notes],
             overlays=_overlays(passes),
-            model=measurer.detector.description,
+            model=detector.description,
             problems=remarks.problems,
             notes=remarks.notes,
             true_kg=true_kg,
@@ -141,6 +156,15 @@ def survey_block(
     return Survey(
         out, layout, passes, plants, forecast, thinning, refilm, remarks.problems, remarks.notes
     )
+
+
+def _pass_remarks(passes: list[MeasuredPass]) -> Remarks:
+    remarks = Remarks()
+    for each in passes:
+        label, record = each.settings.label, each.record
+        remarks.problems += [f"{label}: {text}" for text in record.problems]
+        remarks.notes += [f"{label}: {text}" for text in record.notes if MISNUMBERED in text]
+    return remarks
 
 
 def _forecast(
@@ -178,20 +202,30 @@ def _forecast(
         return block, None
 
 
+def _thinning_unit(crop: Crop, settings: SurveySettings) -> str:
+    """`bunches` or `fruit`. A plug-in that names no crop is taken to count grapes."""
+    return "bunches" if crop.in_bunches or not crop.name or settings.thinning.bunch_weight_g else "fruit"
+
+
 def _thinning(
     plants: pd.DataFrame,
     forecast: BlockForecast,
     settings: SurveySettings,
     target_kg: float,
+    unit: str,
     remarks: Remarks,
 ) -> pd.DataFrame:
-    stated_g = settings.thinning.bunch_weight_g
-    bunch_kg = stated_g / 1000 if stated_g else tables.bunch_weight_kg(forecast)
-    if np.isnan(bunch_kg):
-        remarks.notes.append(
-            "Thinning in bunches needs bunch_weight_g, or the samples' number of bunches."
-        )
-    return tables.thinning_table(plants, forecast, target_kg, bunch_kg, settings.thinning.zone_plants)
+    if unit == "fruit":
+        unit_kg, needs = (settings.weights.berry_at_harvest_g or np.nan) / 1000, "fruit_weight_g"
+    else:
+        stated_g = settings.thinning.bunch_weight_g
+        unit_kg = stated_g / 1000 if stated_g else tables.bunch_weight_kg(forecast)
+        needs = "bunch_weight_g, or the samples' number of bunches"
+    if np.isnan(unit_kg):
+        remarks.notes.append(f"Thinning in {unit} needs {needs}.")
+    return tables.thinning_table(
+        plants, forecast, target_kg, unit, unit_kg, settings.thinning.zone_plants
+    )
 
 
 def _overlays(passes: list[MeasuredPass]) -> list[tuple[str, Path]]:

@@ -1,25 +1,30 @@
 """A block's `survey.toml`."""
 
+import json
 import os
-import tomllib
 from collections import defaultdict
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
+from jinja2 import Template
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from cropload.core.crops import Crop, crop_named
 from cropload.core.errors import InputError
 from cropload.core.ids import id_key
 from cropload.core.units import HA_PER_ACRE, KG_PER_US_TON
 from cropload.forecast.fit import Method
 from cropload.forecast.settings import Positive, Season
 from cropload.io.atomic import write_bytes
-from cropload.io.settings import validated
+from cropload.io.ros_topics import Topics
+from cropload.io.settings import read_toml, validated
+from cropload.runtime.card import model_folder, read_card, shipped_names
 
 SETTINGS_FILE = "survey.toml"
 MAX_ROWS, MAX_PLANTS = 5_000, 500_000
-_MAX_FILE_MB = 5
+# Usual metres from tree to tree and from row to row, to start a new survey.toml with.
+_TREE_SPACINGS_M = {"apple": (1.0, 3.5), "pomegranate": (3.0, 5.0)}
 
 _Word = BeforeValidator(lambda value: id_key(value) if isinstance(value, str) else value)
 _Listed = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
@@ -84,6 +89,19 @@ class Camera(_Section):
     gps: str = ""
     clock_offset_s: float = 0.0
     frames_per_s: Positive = 5.0
+    height_m: float | None = Field(default=None, ge=0.1, le=20)
+    baseline_m: float | None = Field(default=None, gt=0, lt=10)
+    focal_px: float | None = Field(default=None, gt=20, lt=1e6)
+    intrinsics: str = ""
+    max_depth_m: float | None = Field(default=None, ge=0.1, le=100)
+    colour_topic: str = ""
+    depth_topic: str = ""
+    info_topic: str = ""
+    position_topic: str = ""
+
+    @property
+    def topics(self) -> Topics:
+        return Topics(self.colour_topic, self.depth_topic, self.info_topic, self.position_topic)
 
 
 class Pass(_Section):
@@ -94,6 +112,12 @@ class Pass(_Section):
     begins: Annotated[Literal["start", "end"], _Word] = Field(alias="from")
     clips: Annotated[list[str], _Listed, Field(min_length=1)]
     gps: str = ""
+    stereo: tuple[str, str] | None = None
+    depth: str = ""
+
+    @property
+    def files(self) -> list[str]:
+        return [name for name in (*self.clips, self.gps, *(self.stereo or ()), self.depth) if name]
 
     @property
     def label(self) -> str:
@@ -166,6 +190,15 @@ class SurveySettings(_Section):
                 seen[clip] = each
         return self
 
+    @model_validator(mode="after")
+    def _known_camera(self) -> Self:
+        camera = self.camera
+        if any(each.stereo for each in self.passes) and not (camera.baseline_m and camera.focal_px):
+            raise ValueError("a stereo pair needs baseline_m and focal_px under [camera]")
+        if any(each.depth for each in self.passes) and not (camera.intrinsics or camera.focal_px):
+            raise ValueError("depth needs intrinsics or focal_px under [camera]")
+        return self
+
     def _sides(self) -> dict[str, set[str]]:
         sides = defaultdict(set)
         for each in self.passes:
@@ -175,9 +208,9 @@ class SurveySettings(_Section):
     @property
     def files(self) -> list[str]:
         """Every file and folder that the settings name."""
-        named = [self.layout.rows_file, self.layout.plants_file, self.camera.gps]
+        named = [self.layout.rows_file, self.layout.plants_file, self.camera.gps, self.camera.intrinsics]
         named += [self.weights.samples, self.weights.calibration]
-        return [name for name in named + [f for p in self.passes for f in (*p.clips, p.gps)] if name]
+        return [*filter(None, named), *(name for each in self.passes for name in each.files)]
 
     @property
     def both_sides(self) -> bool:
@@ -190,25 +223,26 @@ def read_settings(folder: Path) -> SurveySettings:
     path = folder / SETTINGS_FILE
     if not path.is_file():
         raise InputError(f"There is no {path}. `cropload init` makes one.")
-    if path.stat().st_size > _MAX_FILE_MB * 2**20:
-        raise InputError(f"{path} is over {_MAX_FILE_MB} MB.")
-    try:
-        content = tomllib.loads(path.read_text("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not TOML: {error}. Save it as UTF-8, with text in straight quotes, "
-            "decimal points in numbers and / in paths."
-        ) from None
-    return validated(SurveySettings, content, SETTINGS_FILE)
+    return validated(SurveySettings, read_toml(path), SETTINGS_FILE)
 
 
-def init_survey(folder: str | os.PathLike[str]) -> Path:
+def init_survey(folder: str | os.PathLike[str], model: str = "grape") -> Path:
     """Make a block's folder, and return the path of its `survey.toml`. Nothing is replaced."""
     path = Path(folder, SETTINGS_FILE)
     if path.exists():
         raise InputError(f"{path} exists already, and is left as it is.")
+    crop = crop_named(read_card(model_folder(model)).crop)
     Path(folder, "clips").mkdir(parents=True, exist_ok=True)
     if not (samples := Path(folder, "samples.csv")).exists():
-        write_bytes(samples, b"row,plant,weight_kg,bunches\n")
-    write_bytes(path, files(__package__).joinpath("template.toml").read_bytes())
+        write_bytes(samples, b"row,plant,weight_kg" + b",bunches" * crop.in_bunches + b"\n")
+    write_bytes(path, _template(model, crop).encode())
     return path
+
+
+def _template(model: str, crop: Crop) -> str:
+    plant_m, row_m = (1.2, 2.5) if crop.in_bunches else _TREE_SPACINGS_M.get(crop.name, (3.0, 5.0))
+    named = model if model in shipped_names() else Path(model).absolute().as_posix()
+    text = files(__package__).joinpath("template.toml.jinja").read_text("utf-8")
+    return Template(text, trim_blocks=True, keep_trailing_newline=True).render(
+        model=json.dumps(named, ensure_ascii=False), crop=crop, plant_m=plant_m, row_m=row_m
+    )

@@ -10,6 +10,7 @@ from cropload.forecast.block import Block, BlockForecast
 from cropload.forecast.thinning import excess_kg, zones_of
 from cropload.geometry.layout import Layout
 from cropload.io.geo import write_features
+from cropload.jobs.detectors import NamedDetector
 from cropload.jobs.survey.passes import MeasuredPass
 
 _YIELDS = ["yield_kg", "low_kg", "high_kg"]
@@ -18,14 +19,18 @@ _BEARING_SHARE = 0.1
 
 
 def count_table(
-    layout: Layout, passes: Sequence[MeasuredPass], block: str, model_id: str
+    layout: Layout, passes: Sequence[MeasuredPass], block: str, detector: NamedDetector
 ) -> pd.DataFrame:
     """What `cropload forecast` reads: a line for each plant of each pass, and of each row not filmed."""
-    filmed, measures = {each.row for each in passes}, ["count", "seen_share", "diameter_mm"]
+    filmed, measures = {each.row for each in passes}, ["count", "seen_share", "diameter_mm", "status"]
     parts = [
         (each.row, each.settings.side, each.record.model_dump(include=set(measures))) for each in passes
     ]
-    parts += [(row, "", dict.fromkeys(measures, np.nan)) for row in layout.rows if row not in filmed]
+    parts += [
+        (row, "", dict.fromkeys(measures, np.nan) | {"status": "failed"})
+        for row in layout.rows
+        if row not in filmed
+    ]
     table = (
         pd.concat(
             pd.DataFrame({"block": block, "row": row.name, "plant": row.plants, "side": side, **values})
@@ -34,10 +39,8 @@ def count_table(
         .reset_index(drop=True)
         .fillna({"seen_share": 0})
     )
-    status = np.where(
-        table["count"].isna(), "failed", np.where(table["seen_share"] < 0.95, "warning", "ok")
-    )
-    return table.assign(status=status, model_id=model_id, capture="video")
+    table = table[[*table.columns.drop("status"), "status"]]
+    return table.assign(model_id=detector.model_id, capture="video", crop=detector.crop.name)
 
 
 def plant_table(layout: Layout, block: Block, forecast: BlockForecast | None) -> pd.DataFrame:
@@ -87,9 +90,17 @@ def bunch_weight_kg(forecast: BlockForecast) -> float:
 
 
 def thinning_table(
-    plants: pd.DataFrame, forecast: BlockForecast, target_kg: float, bunch_kg: float, zone_plants: int
+    plants: pd.DataFrame,
+    forecast: BlockForecast,
+    target_kg: float,
+    unit: str,
+    unit_kg: float,
+    zone_plants: int,
 ) -> pd.DataFrame:
-    """What to remove from the block, each row and each zone, in kilograms at harvest and in bunches."""
+    """What to remove from the block, each row and each zone, in kilograms at harvest and in a `unit`.
+
+    That is `bunches` or `fruit`, each of `unit_kg`.
+    """
     by_row = plants.groupby("row", sort=False)["plant"]
     zones = (
         plants.assign(
@@ -111,15 +122,16 @@ def thinning_table(
     bearing, zone_kg = zones.pop("bearing").to_numpy(float), zones["yield_kg"].to_numpy()
     for name, total in zip(_REMOVALS, vars(forecast.total).values(), strict=True):
         zones[name] = excess_kg(zone_kg * total[0] / max(zone_kg.sum(), 1e-9), bearing, target_kg)
-    zones["remove_bunches"] = np.round(zones["remove_kg"] / bunch_kg)
+    units = f"remove_{unit}"
+    zones[units] = np.round(zones["remove_kg"] / unit_kg)
 
-    sums = ["plants", "counted_plants", "yield_kg", *_REMOVALS, "remove_bunches"]
+    sums = ["plants", "counted_plants", "yield_kg", *_REMOVALS, units]
     rows = zones.groupby("row", sort=False, as_index=False)[sums].sum(min_count=1)
     whole = pd.DataFrame([rows[sums].sum(min_count=1)])
     parts = [whole.assign(level="block"), rows.assign(level="row"), zones.assign(level="zone")]
     table = pd.concat(parts, ignore_index=True)[["level", *zones.columns]]
     table = table.fillna(dict.fromkeys(["row", "first_plant", "last_plant"], "")).astype({"zone": float})
-    return table.assign(remove_bunches_per_plant=table["remove_bunches"] / table["plants"])
+    return table.assign(**{f"{units}_per_plant": table[units] / table["plants"]})
 
 
 def write_maps(
@@ -151,11 +163,7 @@ def write_maps(
     if thinning is not None:
         zones, lines = thinning.query("level == 'zone'"), {row.name: row.line for row in layout.rows}
         paths = [lines[zone.row].stretch(zone.start_m, zone.end_m) for zone in zones.itertuples()]
-        columns = ["row", "zone", "plants", "yield_kg", "remove_kg", "remove_bunches"]
-        write(
-            "zones",
-            paths,
-            zones[columns]
-            .astype({"zone": int, "plants": int})
-            .rename(columns={"remove_bunches": "bunches"}),
-        )
+        # A shapefile's columns have ten letters at most.
+        zones = zones.rename(columns={"remove_bunches": "bunches", "remove_fruit": "fruit"})
+        columns = ["row", "zone", "plants", "yield_kg", "remove_kg", "bunches", "fruit"]
+        write("zones", paths, zones.filter(columns).astype({"zone": int, "plants": int}))
