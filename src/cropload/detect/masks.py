@@ -36,11 +36,11 @@ def visible_pixels(pixels: Pixels, fruit: Detections) -> Ints:
     share = np.concatenate([[0], np.nan_to_num(fruit.visible_share, nan=1).clip(0.3, 0.9)])[number]
     prior = np.where(painted(0.96)[rows, columns] > 0, share, 0.3 * share)
     chance = prior
-    for _ in range(3):
+    for _ in range(5):
         of_fruit, of_rest = (np.bincount(colour, weights) + 1 for weights in (chance, 1 - chance))
         odds = (of_fruit / of_fruit.sum() / (of_rest / of_rest.sum()))[colour]
         chance = prior * odds / (prior * odds + 1 - prior)
     mask = np.zeros(numbers.shape, np.float32)
     mask[rows, columns] = chance
-    smoothed = cv2.GaussianBlur(mask, (0, 0), 0.05 * float(np.nanmedian(fruit.diameter_px)))
-    return np.where(smoothed > 0.4, numbers, 0)
+    smoothed = cv2.GaussianBlur(mask, (0, 0), 0.03 * float(np.nanmedian(fruit.diameter_px)))
+    return np.where(smoothed > 0.5, numbers, 0)
