@@ -57,6 +57,7 @@ def dataset(folder, files):
         ("train/images/a.b.jpg", "train/labels/a.b.txt", YOLO),
         ("JPEGImages/a.jpg", "Annotations/a.xml", VOC),
         ("a.jpg", "_annotations.coco.json", coco()),
+        ("a.jpg", "coco.json", coco(iscrowd="0")),
         (
             "images/a.jpg",
             "result.json",

@@ -1,5 +1,7 @@
 """Label images: (height, width) numbers, with 0 for the background and i + 1 for the fruit in row i."""
 
+import math
+
 import numpy as np
 
 from cropload.core.columns import Floats, Ints
@@ -31,16 +33,18 @@ def paint_outlines(ellipses: Floats, visible_share: Floats, shape: tuple[int, in
     array([[1, 1, 1, 2, 2, 2, 0]], dtype=int32)
     """
     numbers, nearest = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
-    fronts = _IN_FRONT * np.nan_to_num(visible_share, nan=1)
+    fronts = (1 + _IN_FRONT * np.nan_to_num(visible_share, nan=1)).tolist()
     rows = np.flatnonzero(np.isfinite(ellipses).all(1) & (ellipses[:, 2:4] > 0).all(1))
     boxes = (ellipse_boxes(ellipses[rows]) + np.array([0, 0, 1, 1])).clip(0, np.tile(shape[::-1], 2))
-    for row, (left, top, right, bottom) in zip(rows, boxes.astype(int), strict=True):
-        x, y, length, width, angle = ellipses[row]
-        across, down = np.arange(left, right) + 0.5 - x, np.arange(top, bottom)[:, None] + 0.5 - y
-        cos, sin = 2 * np.cos(angle), 2 * np.sin(angle)
-        depth = 1 - ((across * cos + down * sin) / length) ** 2
-        depth -= ((down * cos - across * sin) / width) ** 2
-        box = np.s_[top:bottom, left:right]
-        won = (depth > 0) & (depth + fronts[row] > nearest[box])
-        numbers[box][won], nearest[box][won] = row + 1, depth[won] + fronts[row]
+    down, across = (np.arange(side, dtype=np.float32) + 0.5 for side in shape)
+    for row, (left, top, right, bottom) in zip(rows.tolist(), boxes.astype(int).tolist(), strict=True):
+        x, y, length, width, angle = ellipses[row].tolist()
+        cos, sin = 2 * math.cos(angle), 2 * math.sin(angle)
+        dx, dy = across[left:right] - x, down[top:bottom, None] - y
+        off_centre = np.square(dx * (cos / length) + dy * (sin / length))
+        off_centre += np.square(dy * (cos / width) - dx * (sin / width))
+        box, front = np.s_[top:bottom, left:right], fronts[row] - off_centre
+        won = (off_centre < 1) & (front > nearest[box])
+        np.copyto(numbers[box], row + 1, where=won)
+        np.copyto(nearest[box], front, where=won)
     return numbers

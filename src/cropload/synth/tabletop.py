@@ -35,7 +35,7 @@ def draw_table(
     layer, numbers = np.zeros((*size[::-1], 3), np.float32), np.zeros(size[::-1], np.int32)
     stems = np.zeros(size[::-1], np.uint8)
     for number, (x, y, radius) in enumerate(_places(fruit, fruit_px / 2, size, rng), 1):
-        pixels, mask = cutouts[rng.integers(len(cutouts))]
+        pixels, mask = cutouts[int(rng.integers(len(cutouts)))]
         middle, turn = np.argwhere(mask).mean(0)[::-1], rng.uniform(0, 2 * np.pi)
         matrix = cv2.getRotationMatrix2D(middle, np.degrees(turn), radius / np.sqrt(mask.sum() / np.pi))
         matrix[:, 2] += (x, y) - middle

@@ -55,7 +55,7 @@ def variation(photo: int, number: int) -> Variation:
 def varied_crop(photo: Masked, varied: Variation, middle: tuple[float, float]) -> Masked:
     """The square around the photo's point `middle`. Beyond its border the photo is mirrored."""
     matrix = cv2.getRotationMatrix2D(middle, varied.degrees, 1)
-    matrix[:, 2] -= middle
+    matrix[:, 2] -= np.array(middle)
     matrix[0] *= -1 if varied.mirrored else 1
     matrix[:, 2] += CROP_PX // 2
     pixels, mask = (

@@ -44,7 +44,7 @@ def read_coco(content: dict[str, Any]) -> list[CocoImage]:
                 f"an annotation is for the image {annotation['image_id']}, which is not listed"
             )
         # CVAT flags every painted mask as a crowd, and gives it attributes.
-        if not annotation.get("iscrowd") or "attributes" in annotation:
+        if not int(annotation.get("iscrowd") or 0) or "attributes" in annotation:
             category = annotation.get("category_id", FRUIT)
             images[annotation["image_id"]].marks.append(
                 _mark(annotation, kinds.get(category, str(category)))
