@@ -3,8 +3,10 @@
 import json
 import re
 import shutil
+import threading
 from dataclasses import replace
 
+import httpx2
 import numpy as np
 import pandas as pd
 import pytest
@@ -16,7 +18,10 @@ from cropload.jobs.app.folder import AppFolder
 from cropload.jobs.app.sets import PhotoSet
 from cropload.jobs.corrections import Correction, Marks, Origin, photo_key
 from cropload.jobs.demo import render_block
+from cropload.jobs.thin import advise_cut
 from cropload.runtime.card import model_folder, read_card, write_card
+from cropload.synth.date_options import DateOptions
+from cropload.synth.date_scene import render_dates
 from cropload.synth.options import FilmOptions, RowOptions
 
 PHONE = {"viewport": {"width": 390, "height": 760}, "has_touch": True, "is_mobile": True}
@@ -69,7 +74,12 @@ def test_count(open_page, vines, tmp_path):
     page = open_page()
     page.get_by_label("Crop").select_option("grape-open")
     page.get_by_label("Name").fill("<b>Trial & co")
-    choose_files(page, [vines[0].path, vines[1].path, dark, broken])
+    choose_files(page, [vines[0].path, dark, broken])
+    expect(page.locator(".card.lead")).to_contain_text("2 of 3 photos")
+    dropped = {"items": [], "files": [str(vines[1].path)], "dragOperationsMask": 1}
+    device = page.context.new_cdp_session(page)
+    for kind in ("dragEnter", "dragOver", "drop"):
+        device.send("Input.dispatchDragEvent", {"type": kind, "x": 500, "y": 100, "data": dropped})
 
     total = count_photos([vines[0].path, vines[1].path], model="grape-open").total
     expect(page.locator(".card.lead")).to_have_text(f"{total}berries in 3 of 4 photos")
@@ -129,7 +139,7 @@ def test_review_by_keyboard_alone(open_page, server, vines):
     page.keyboard.press("Enter")
     found = tally(page)
     to_corner = ["Shift+ArrowUp"] * 9 + ["Shift+ArrowLeft"] * 12
-    for key in ["f", "Delete", "f", "l", *to_corner, "Enter", "+", "Delete", "Control+z"]:
+    for key in ["f", "Delete", "f", "l", *to_corner, "Enter", "+", "Delete", "Control+z", "h"]:
         page.keyboard.press(key)
     stored = photo.stored(page)
     assert (len(stored.fruit), len(stored.removed)) == (found, 1)
@@ -200,6 +210,23 @@ def test_killing_the_server_in_a_save_and_a_job_loses_nothing(open_page, server,
     expect(page.locator(".card.lead")).to_have_text(f"{total:,}berries in 61 photos")
 
 
+def test_a_kill_amid_a_stream_of_saves_keeps_the_last_that_was_answered(server, vines):
+    photo, answered = Photo(server, "stream", vines[0]), 0
+    url = f"{server.url}/api/sets/stream/review?photo=vine.jpg&key={photo_key(photo.path)}"
+    with httpx2.Client(trust_env=False, timeout=None) as client, pytest.raises(httpx2.TransportError):
+        while True:
+            fruit = Marks(np.ones((5000 + answered, 2)))
+            edit = Correction("", fruit, checked=True, revision=answered).to_json()
+            if answered == 2:
+                (killer := threading.Timer(0.05, server.kill)).start()
+            answered = client.put(url, json=edit).json()["revision"]
+    killer.join()
+    server.start()
+    stored = photo.app.corrections.read(photo_key(photo.path))
+    assert stored.revision in (answered, answered + 1)
+    assert len(stored.fruit) == 4999 + stored.revision
+
+
 def test_improve(open_page, server, vines):
     # A model that is far too choosy, so that seconds of training are enough to beat it.
     timid = shutil.copytree(model_folder("grape"), server.folder / "models/timid")
@@ -256,10 +283,31 @@ def test_survey(open_page, tmp_path):
     page.locator(".map").click(position={"x": 400, "y": 15})
     expect(page.locator("h3")).to_have_text("Row 1, vine 2")
     expect(page.locator(".views img").first).to_have_js_property("naturalWidth", 800)
-    expect(page.locator(".views figcaption").first).to_contain_text("berries counted here")
+    shown = sum(int(text.split()[0]) for text in page.locator(".views figcaption").all_inner_texts())
+    expect(page.locator("h3 + p")).to_contain_text(f"{shown:,} berries counted")
     page.keyboard.press("ArrowDown")
     page.keyboard.press("Enter")
     expect(page.get_by_text("Not measured. Estimated from the others")).to_be_visible()
     with page.expect_popup() as report:
         page.get_by_text("Open the report").click()
     expect(report.value.locator("h1")).to_have_text("Harvest forecast: North")
+
+
+def test_dates(open_page, tmp_path):
+    bunch = render_dates(5, DateOptions("middle", "late"))
+    write_image(photo := tmp_path / "bunch.jpg", bunch.pixels)
+    write_image(bare := tmp_path / "wall.jpg", np.full((480, 640, 3), 200, np.uint8))
+    page = open_page("#/dates", **PHONE)
+    page.get_by_label("Whorl").select_option("middle")
+    page.get_by_label("Thinning period").select_option("late")
+    page.get_by_label("Scale", exact=True).select_option("mm_per_px")
+    page.get_by_role("textbox", name="Millimetres per pixel").fill(str(bunch.mm_per_px))
+    choose_files(page, photo)
+
+    advice = advise_cut(photo, "middle", "late", mm_per_px=bunch.mm_per_px)
+    expect(page.locator(".card.lead")).to_contain_text(f"Cut at {advice.cut_cm:.1f} cm90% likely")
+    expect(page.get_by_text("rendered bunches only")).to_be_visible()
+    expect(page.locator(".cut img")).to_have_js_property("naturalWidth", advice.overlay.shape[1])
+    choose_files(page, bare)
+    expect(page.locator(".notice.problem")).to_contain_text("bunch")
+    expect(page.locator(".card.lead")).to_have_count(0)

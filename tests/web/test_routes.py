@@ -1,4 +1,5 @@
 import io
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,6 +12,8 @@ from PIL import Image
 
 from cropload import InputError
 from cropload.io.photos import encode_jpeg
+from cropload.jobs.survey.settings import read_settings
+from cropload.runtime.card import model_folder
 from cropload.web import requests, sets
 from cropload.web.server import create_app
 
@@ -191,7 +194,9 @@ def test_editing_a_block_keeps_its_comments_and_refuses_a_stale_or_bad_form(clie
 
     sample = {"row": "1", "plant": "2", "weight_kg": 1.5, "bunches": None}
     assert change(values={"layout": {"plant_spacing_m": 120}}) == 400
-    assert change(samples=[sample], values={"": {"model": "grape-open"}}) == 200
+    shutil.copytree(model_folder("grape-open"), tmp_path / "app/models/own")
+    assert change(samples=[sample], values={"": {"model": "models/own"}}) == 200
+    assert (settings.parent / read_settings(settings.parent).model / "card.json").exists()
     assert change(samples=[]) == 409
     assert client.get("/api/blocks/b").json()["samples"] == [sample]
     assert settings.read_text().startswith("# by hand\n")

@@ -30,7 +30,7 @@ from cropload.web.guard import Guard, is_loopback
 from cropload.web.requests import CLIP, PHOTO, TABLE, Folder, Json, Running, soon
 
 _STATIC = Path(__file__).with_name("static")
-_STATUS = {MissingError: 404, ConflictError: 409}
+_STATUS: dict[type, int] = {MissingError: 404, ConflictError: 409}
 router = APIRouter()
 
 
@@ -117,8 +117,9 @@ def serve_app(
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
         raise InputError(
-            f"Cannot listen on {host}, port {port} ({error.strerror}). If cropload is running already, "
+            f"Cannot listen on {host}, port {port} ({cause}). If cropload is running already, "
             f"open http://localhost:{port}. Otherwise choose another --port."
         ) from error
     with listener:

@@ -52,7 +52,8 @@ async function show() {
       `Your work is kept in ${about.folder}. Nothing is sent to the internet. cropload ${about.version}.`,
   );
   scrollTo(0, 0);
-  (main.querySelector("[data-focus]") ?? main).focus();
+  main.focus({ preventScroll: true });
+  main.querySelector("[data-focus]")?.focus();
 }
 
 addEventListener("hashchange", show);

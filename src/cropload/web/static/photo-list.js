@@ -5,7 +5,7 @@ import { button, capital, counted, fill, h, link, number } from "./dom.js";
 import { field, plainWords, select } from "./forms.js";
 
 const AT_A_TIME = 48;
-const ORDERS = { doubt: "Most doubtful first", name: "By name" };
+const ORDERS = { doubt: "Doubtful first", name: "By name" };
 const views = new Map(); // by set: how its list stood when it was left
 
 /** The names of the photos that can be reviewed, as the list last showed them. */
@@ -33,7 +33,7 @@ export class PhotoList {
     const search = h("input", {
       type: "search",
       value: view.search,
-      placeholder: "Name, tag or warning",
+      placeholder: "Name or tag",
       oninput: change("search"),
     });
     const controls = h(

@@ -14,6 +14,8 @@ const draftName = (key) => `unsaved ${key}`;
 export class Saver {
   #sending = null;
   #retry = 0;
+  // The server takes a second save from the same editor, in case its answer to the first was lost.
+  #editor = crypto.getRandomValues(new Uint32Array(3)).join("-");
   /** "saved", "saving", "conflict" or "failed" */
   state = "saved";
   unsaved = null;
@@ -27,10 +29,14 @@ export class Saver {
   constructor(url, key, stored, onState) {
     const earlier = savers.get(key);
     clearTimeout(earlier?.#retry);
-    const draft = earlier?.unsaved ?? JSON.parse(localStorage.getItem(draftName(key)));
-    // The server takes a second save from the same editor, in case its answer to the first was lost.
-    const editor = draft?.editor ?? crypto.getRandomValues(new Uint32Array(3)).join("-");
-    Object.assign(this, { url, key, onState, unsaved: draft, base: { ...(draft ?? stored), editor } });
+    const draft = earlier?.unsaved ? earlier.#body() : JSON.parse(localStorage.getItem(draftName(key)));
+    Object.assign(this, {
+      url,
+      key,
+      onState,
+      unsaved: draft,
+      base: draft ?? { ...stored, editor: this.#editor },
+    });
     for (const [other, saver] of savers) if (!saver.unsaved) savers.delete(other);
     savers.set(key, this);
   }
@@ -63,9 +69,9 @@ export class Saver {
     try {
       while (this.unsaved) {
         const sent = this.unsaved;
-        this.base.revision = (
-          await call("PUT", this.url, { ...sent, revision: this.base.revision })
-        ).revision;
+        const { revision } = await call("PUT", this.url, this.#body());
+        // A draft goes under its own editor's name only once, since that tab may still be open.
+        this.base = { ...this.base, revision, editor: this.#editor };
         if (this.unsaved === sent) this.giveWay();
       }
       this.#tell("saved");
@@ -77,10 +83,11 @@ export class Saver {
   }
 
   #keepDraft() {
-    localStorage.setItem(
-      draftName(this.key),
-      JSON.stringify({ ...this.unsaved, revision: this.base.revision }),
-    );
+    localStorage.setItem(draftName(this.key), JSON.stringify(this.#body()));
+  }
+
+  #body() {
+    return { ...this.unsaved, revision: this.base.revision, editor: this.base.editor };
   }
 
   #tell(state, message) {

@@ -200,7 +200,7 @@ function cards({ photos, settings }, words) {
     sized.length
       ? card(
           `${number(mean, 1)} ${inMm ? "mm" : "pixels"}`,
-          inMm ? "mean diameter" : "mean diameter, with no scale set",
+          inMm ? "mean diameter" : "mean diameter (no scale)",
         )
       : card("–", `${capital(words.fruit)} size is not measured`),
     card(number(doubtful.length), doubtful.length === 1 ? "photo has a warning" : "photos have a warning"),
