@@ -115,6 +115,7 @@ def row(
     count: Annotated[int, Option(help="The number of rows in the block.")] = 1,
     seed: _Seed = 0,
     workers: _Workers = None,
+    scheduler: Scheduler = None,
     plants: Annotated[int, _vines("Vines in a row.")] = RowOptions.plants,
     plant_spacing_m: Annotated[float, _vines("From vine to vine.")] = RowOptions.plant_spacing_m,
     plants_per_post: Annotated[int, _vines("Vines between two posts.")] = RowOptions.plants_per_post,
@@ -166,7 +167,15 @@ def row(
 
     with progress_bar("Rendering") as show:
         result = synth_row(
-            out, count, seed, options, passes, gps_error_m=gps_error_m, workers=workers, progress=show
+            out,
+            count,
+            seed,
+            options,
+            passes,
+            gps_error_m=gps_error_m,
+            workers=workers,
+            scheduler=scheduler,
+            progress=show,
         )
     typer.echo(
         f"Frames: {result.pictures:,}. Berries on the vines: {result.fruit:,}. Written to {result.out}"

@@ -150,16 +150,11 @@ class _Scenes:
         return scene, self.backgrounds[scene % len(self.backgrounds)] if self.backgrounds else None
 
 
-def picture_files(name: str, photo: Rendering) -> dict[str, bytes]:
-    """By relative path: a photo, and its instance numbers and depth in millimetres as 16-bit PNGs."""
-    pictures = _pictures(photo)
-    return {path: pictures[kind] for kind, path in _picture_paths(name).items()}
-
-
 def write_pictures(folder: Path, name: str, photo: Rendering) -> None:
-    """Write the `picture_files`."""
-    for path, content in picture_files(name, photo).items():
-        write_bytes(folder / path, content)
+    """Write a photo, with its instance numbers and its depth in millimetres as 16-bit PNGs."""
+    pictures = _pictures(photo)
+    for kind, path in _picture_paths(name).items():
+        write_bytes(folder / path, pictures[kind])
 
 
 def _pictures(photo: Rendering) -> dict[str, bytes]:
