@@ -162,3 +162,11 @@ def test_no_photos_is_an_error(tmp_path):
     for path, message in ((tmp_path, "No photos"), (tmp_path / "gone", "does not exist")):
         with pytest.raises(InputError, match=message):
             find_photos([path])
+
+
+def test_a_marked_folder_is_searched_only_if_named(tmp_path):
+    for name in ("a.png", "trash/b.png"):
+        write_image(tmp_path / name, np.zeros((2, 2, 3), np.uint8))
+    (tmp_path / "trash/.cropload-skip").touch()
+    found = [find_photos([folder]) for folder in (tmp_path, tmp_path / "trash")]
+    assert [[photo.name for photo in photos] for photos in found] == [["a.png"], ["b.png"]]

@@ -24,6 +24,7 @@ from cropload.io.atomic import write_bytes
 from cropload.io.output import RECORD, result_files
 
 MAX_PIXELS = 250_000_000  # the largest phone cameras make 200 million
+SKIP_FILE = ".cropload-skip"  # marks a folder that is searched only if it is named
 _HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
 PHOTO_SUFFIXES = {
     ".jpg",
@@ -92,7 +93,8 @@ def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterato
         # A raw file with no JPEG beside it is listed, so that it fails by name.
         lone_raw = path.suffix.lower() in _RAW_SUFFIXES and path.stem not in developed
         if path.is_dir():
-            yield from _photos_below(path, visited, drawn)
+            if not (path / SKIP_FILE).exists():
+                yield from _photos_below(path, visited, drawn)
         elif (path.suffix.lower() in PHOTO_SUFFIXES or lone_raw) and path not in drawn:
             yield path
 
