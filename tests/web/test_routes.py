@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from cropload import InputError
-from cropload.io.photos import encode_jpeg
+from cropload.io.photos import encode_jpeg, find_photos
 from cropload.jobs.survey.settings import read_settings
 from cropload.runtime.card import model_folder
 from cropload.web import requests, sets
@@ -181,6 +181,7 @@ def test_photos_that_were_there_before_are_a_set_and_removed_ones_go_to_the_tras
     listed = {each["name"]: each["photos"] for each in client.get("/api/sets").json()}
     assert listed == {"a": 0, "Photos already in this folder": 1}
     assert len(list(tmp_path.glob("app/trash/*/photos/a/q.jpg"))) == 1
+    assert [photo.name for photo in find_photos([tmp_path / "app"])] == ["old/p.jpg"]
 
 
 def test_editing_a_block_keeps_its_comments_and_refuses_a_stale_or_bad_form(client, tmp_path):

@@ -37,7 +37,7 @@ def about() -> Json:
 
 @router.put("/photo")
 async def add_photo(app: Folder, photo: str, request: Request) -> Json:
-    path, _ = await receive(request, app, PHOTO, app.path("dates", checked_name(photo)))
+    path, _ = await receive(request, app, PHOTO, app.set_apart("dates") / checked_name(photo))
     return {"name": path.name}
 
 

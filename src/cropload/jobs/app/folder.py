@@ -19,6 +19,7 @@ from typing import Any, Self
 from cropload.core.errors import InputError
 from cropload.core.ids import natural_order
 from cropload.io.atomic import write_bytes
+from cropload.io.photos import SKIP_FILE
 from cropload.jobs.corrections import APP_FILE, Corrections
 from cropload.jobs.detectors import NamedDetector, named_detector
 from cropload.runtime.card import CARD_FILE, Card, model_folder, read_card, shipped_names
@@ -108,9 +109,14 @@ class AppFolder:
     def discard(self, path: Path) -> None:
         """Move a file or folder into `trash`. The app deletes nothing that a person gave it."""
         moment = datetime.now().strftime("%Y-%m-%d %H.%M.%S.%f")
-        target = self.path("trash", moment, path.relative_to(self.root))
+        target = self.path(self.set_apart("trash"), moment, path.relative_to(self.root))
         target.parent.mkdir(parents=True)
         path.replace(target)
+
+    def set_apart(self, name: str) -> Path:
+        """One of the app's folders, marked so that a count of the whole passes over it."""
+        write_bytes(self.path(name, SKIP_FILE), b"")
+        return self.path(name)
 
     def model_folder(self, model: str) -> Path:
         """A shipped model by its name, or one of the app's as `models/NAME`."""
