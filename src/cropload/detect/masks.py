@@ -8,8 +8,9 @@ from cropload.core.masks import paint_outlines
 from cropload.core.types import Detections
 
 _BINS = 24
-# How far beyond its outline a fruit's own pixels may lie, and the foliage is sampled.
-_SLACK, _AROUND = 1.08, 1.7
+# How far out, in radii, a fruit surely reaches, its pixels may lie, and the foliage is sampled.
+_CORE, _SLACK, _AROUND = 0.96, 1.08, 1.5
+_LAB_BINS = np.stack([np.arange(256) // 64, *[((np.arange(256) - 68) // 5).clip(0, _BINS - 1)] * 2], 1)
 
 
 def visible_pixels(pixels: Pixels, fruit: Detections) -> Ints:
@@ -17,30 +18,31 @@ def visible_pixels(pixels: Pixels, fruit: Detections) -> Ints:
 
     The colours are this photo's own. Where fruit and leaves are alike, the outlines decide.
     """
-
-    def painted(scale: float) -> Ints:
-        ellipses = fruit.ellipse * (1, 1, scale, scale, 1)
-        return paint_outlines(ellipses, fruit.visible_share, pixels.shape[:2])
-
-    numbers = painted(_SLACK)
-    if not numbers.any():
+    outlines = fruit.ellipse * (1, 1, _SLACK, _SLACK, 1)
+    numbers = paint_outlines(outlines, fruit.visible_share, pixels.shape[:2])
+    zones = np.zeros(numbers.shape, np.uint8)
+    for zone, reach in ((1, _AROUND), (2, _CORE)):
+        for x, y, length, width, angle in fruit.ellipse[np.isfinite(fruit.diameter_px)].tolist():
+            cv2.ellipse(
+                zones, ((x - 0.5, y - 0.5), (reach * length, reach * width), np.degrees(angle)), zone, -1
+            )
+    near = np.flatnonzero(zones > 0)
+    if not len(near):
         return numbers
-    near = painted(_AROUND) > 0
-    rows, columns = np.nonzero(near)
-    lab = cv2.cvtColor(pixels[rows, columns][None], cv2.COLOR_RGB2LAB)[0].astype(int)
-    bins = np.column_stack([lab[:, 0] // 64, ((lab[:, 1:] - 128) // 5 + _BINS // 2).clip(0, _BINS - 1)])
-    colour = np.ravel_multi_index(tuple(bins.T), (4, _BINS, _BINS))
-    number = numbers[rows, columns]
+    lab = cv2.cvtColor(pixels.reshape(1, -1, 3).take(near, 1), cv2.COLOR_RGB2LAB)
+    colour = cv2.LUT(lab, _LAB_BINS[None].astype(np.uint8))[0] @ np.array([_BINS**2, _BINS, 1], np.int32)
 
     # Each pixel's chance of being fruit, first from its place alone and then from its colour too.
-    share = np.concatenate([[0], np.nan_to_num(fruit.visible_share, nan=1).clip(0.3, 0.9)])[number]
-    prior = np.where(painted(0.96)[rows, columns] > 0, share, 0.3 * share)
-    chance = prior
-    for _ in range(5):
-        of_fruit, of_rest = (np.bincount(colour, weights) + 1 for weights in (chance, 1 - chance))
-        odds = (of_fruit / of_fruit.sum() / (of_rest / of_rest.sum()))[colour]
-        chance = prior * odds / (prior * odds + 1 - prior)
-    mask = np.zeros(numbers.shape, np.float32)
-    mask[rows, columns] = chance
-    smoothed = cv2.GaussianBlur(mask, (0, 0), 0.03 * float(np.nanmedian(fruit.diameter_px)))
-    return np.where(smoothed > 0.5, numbers, 0)
+    number = numbers.take(near)
+    share = np.insert(np.nan_to_num(fruit.visible_share, nan=1).clip(0.3, 0.9), 0, 0)[number]
+    chance = prior = np.where(zones.take(near) == 2, share, 0.3 * share)
+    of_all = np.bincount(colour) + 2.0
+    for _ in range(4):
+        of_fruit = np.bincount(colour, chance) + 1
+        odds = of_fruit / (of_all - of_fruit) * (of_all.sum() / of_fruit.sum() - 1)
+        weighed = prior * odds.astype(np.float32).take(colour)
+        chance = weighed / (weighed + 1 - prior)
+    zones.put(near, (255 * chance).astype(np.uint8))
+    across = int(0.05 * np.nanmedian(fruit.diameter_px)) * 2 + 1
+    numbers.put(near, number * (cv2.blur(zones, (across, across)).take(near) > 127))
+    return numbers
