@@ -11,7 +11,7 @@ count: .venv/installed
 	.venv/bin/cropload count "$(PHOTOS)" --out "$(OUT)/count"
 
 test: .venv-dev/installed
-	.venv-dev/bin/pytest -q
+	OMP_NUM_THREADS=1 .venv-dev/bin/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv-dev/installed
 	.venv-dev/bin/ruff check
