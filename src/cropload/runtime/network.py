@@ -14,6 +14,9 @@ from cropload.core.errors import InputError
 os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 import openvino
 
+# The binding deadlocks if two threads hand it their first array together.
+openvino.Tensor(np.zeros(1, np.uint8), shared_memory=True)
+
 MapFunction = Callable[[Pixels], Floats]
 """From (height, width, 3) pixels, both sides a multiple of 32, to (channels, rows, columns) maps."""
 
