@@ -1,9 +1,10 @@
 """`cropload row` on a pan along a wall of real photos, whose dots give the true count.
 
-CROPLOAD_DATA=FOLDER python benchmarks/row_wall.py [MODEL]
+CROPLOAD_DATA=FOLDER python benchmarks/row_wall.py [MODEL [WAY...]]
 
 Each way of filming is encoded as 1080p H.264. The first is also counted with the dots as the detector,
-which scores the row stage alone.
+which scores the row stage alone. A model of apples or pomegranates gets a wall of those, and the middles
+of their boxes are the dots.
 """
 
 import os
@@ -69,22 +70,29 @@ PANS = {
 }
 
 
-def build_wall() -> Wall:
+def build_wall(crop: str = "grape") -> Wall:
     height = HEIGHT + 2 * SHAKE_PX
     photos, dots, left = [], [], 0
-    for path in sorted((Path(os.environ["CROPLOAD_DATA"]) / "wgisd" / "val").glob("*.jpg")):
+    folder = Path(os.environ["CROPLOAD_DATA"], "wgisd" if crop == "grape" else crop, "val")
+    for path in sorted(folder.rglob("*.jpg")):
         pixels = read_photo(path).pixels
         scale = height / len(pixels)
         size = round(pixels.shape[1] * scale), height
         photos.append(cv2.resize(pixels, size, interpolation=cv2.INTER_AREA))
-        dots.append(np.loadtxt(path.with_name(f"{path.stem}-berries.txt")) * scale + (left, 0))
+        if crop == "grape":
+            dots.append(np.loadtxt(path.with_name(f"{path.stem}-berries.txt")) * scale + (left, 0))
+        else:
+            dots.append(
+                np.loadtxt(folder / f"labels/{path.stem}.txt", ndmin=2)[:, 1:3] * size + (left, 0)
+            )
         left += size[0]
     return Wall(np.hstack(photos), np.vstack(dots))
 
 
 def main() -> None:
-    wall, model = build_wall(), load_model(*sys.argv[1:])
-    corners = PANS["30 fps"].corners(wall)
+    model, ways = load_model(*sys.argv[1:2]), sys.argv[2:] or list(PANS)
+    wall = build_wall(model.card.crop)
+    corners = PANS[ways[0]].corners(wall)
 
     def dots(frame: Frame) -> Detections:
         xy = wall.dots - corners[int(frame.name)]
@@ -97,12 +105,12 @@ def main() -> None:
     pieces = np.array_split(wall.pixels, wall.pixels.shape[1] // WIDTH, axis=1)
     report("the model on still photos", sum(len(model(Frame(piece.copy()))) for piece in pieces))
     with tempfile.TemporaryDirectory() as folder:
-        for name, pan in PANS.items():
-            clip = pan.film(wall, Path(folder) / "wall.mp4")
-            if name == "30 fps":
-                report("30 fps, dots as detector", len(measure_row(clip, model=dots).fruit))
+        for name in ways:
+            clip = PANS[name].film(wall, Path(folder) / "wall.mp4")
+            if name == ways[0]:
+                report(f"{name}, dots as detector", len(measure_row(clip, model=dots).fruit))
                 strips = RowSettings(overlap="strips")
-                report("30 fps, strips", len(measure_row(clip, None, strips, model=model).fruit))
+                report(f"{name}, strips", len(measure_row(clip, None, strips, model=model).fruit))
             report(name, len(measure_row(clip, model=model).fruit))
 
 

@@ -75,3 +75,14 @@ def test_bad_logs_are_named(tmp_path, name, text, message):
 def test_a_robots_real_log(real_data):
     log = read_positions(real_data / "tables" / "cornell" / "Image_GPS.csv")
     assert log.dated and np.ptp(log.position_m[:, 0]) == pytest.approx(165, abs=10)
+
+
+def test_a_named_time_zone_is_not_taken_for_utc(tmp_path):
+    def start_s(zone):
+        lines = [f"2025-08-14 09:30:0{n} {zone},{n}" for n in range(3)]
+        (tmp_path / "log.csv").write_text("\n".join(["time,along_m", *lines]))
+        return read_positions(tmp_path / "log.csv").time_s[0]
+
+    assert start_s("UTC") - start_s("+0200") == 7200
+    with pytest.raises(InputError, match="unclear"):
+        start_s("CST")

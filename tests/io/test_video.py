@@ -1,8 +1,11 @@
+import contextlib
+
 import av
 import numpy as np
 import pytest
 
 from cropload.core.errors import InputError
+from cropload.io.clips import Clip
 from cropload.io.photos import write_image
 from cropload.io.video import Footage, video_writer
 
@@ -44,6 +47,29 @@ def test_clips_join_and_a_missing_one_is_named(tmp_path):
     footage = Footage([clip, tmp_path / "gone.mp4", clip])
     assert [shot.time_s for shot in footage] == pytest.approx([0, 0.1, 0.2, 0.3], abs=1e-3)
     assert "gone.mp4 does not exist" in footage.problems[0]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mts", "a.mkv"])
+def test_a_clip_can_be_entered_midway(tmp_path, name):
+    with video_writer(tmp_path / name, 60) as write:
+        for number in range(400):
+            write(corner_frame(number // 2 + 20))
+    shots = list(Clip(tmp_path / name).shots(100, from_s=6))
+    shot = next(shot for shot in shots if shot.time_s > 105.99)
+    assert shot.time_s == pytest.approx(106, abs=0.002)
+    assert shot.rgb()[8, 8, 0] == pytest.approx(200, abs=4)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mts", "a.mkv"])
+def test_a_spoilt_clip_gives_frames_or_a_message(tmp_path, name):
+    whole, rng = write_clip(tmp_path / name, np.arange(8) / 10).read_bytes(), np.random.default_rng(0)
+    for _ in range(40):
+        content = np.frombuffer(whole, np.uint8).copy()
+        content[rng.integers(len(content), size=6)] = rng.integers(256, size=6)
+        (tmp_path / name).write_bytes(content.tobytes())
+        with contextlib.suppress(InputError):
+            times = [shot.time_s for shot in Footage([tmp_path / name]) if shot.rgb().size]
+            assert (np.diff(times) > 0).all()
 
 
 def test_a_folder_plays_in_number_order_past_a_damaged_frame(tmp_path):

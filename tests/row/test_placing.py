@@ -45,3 +45,9 @@ def test_a_bare_first_plant_without_its_post_is_found_from_the_other_end_or_flag
     assert scene.count(places, plants=9, **known).plants.count == pytest.approx(scene.counts, abs=2)
     for result in scene.count(places, **known), scene.count(places, plants=9, plant_spacing_m=1):
         assert "ok" not in result.plants.status and "misnumbered" in " ".join(result.notes)
+
+
+def test_the_length_between_end_posts_mends_a_rough_pixel_size():
+    scene = grow()
+    result = scene.count(scene.walk(step_px=80), plants=9, plant_spacing_m=1, mm_per_px=1.08 * MM_PER_PX)
+    assert result.plants.count == pytest.approx(scene.counts, abs=1)

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 from cropload import InputError, survey_block
 from cropload.cli.app import app
 from cropload.jobs import demo
+from cropload.jobs.row import StereoPair
 from cropload.jobs.survey import passes
 from cropload.row.result import Gaps
 from cropload.synth.options import FilmOptions, RowOptions
@@ -156,12 +157,22 @@ def test_a_log_beside_another_row_and_a_missing_growth_are_named(block):
     assert survey.plants["count"].count() == 24
 
 
+def test_a_stereo_pair_gives_a_pass_its_positions(block, monkeypatch):
+    given, count = [], passes.measure_row
+    monkeypatch.setattr(
+        passes, "measure_row", lambda *a, **k: given.append(k["positions"]) or count(*a, **k)
+    )
+    block.run('stereo = ["1.txt", "right.mp4"]\n[camera]\nbaseline_m = 0.1\nfocal_px = 900', rows=(1,))
+    assert given == [StereoPair(block.folder / "1.txt", block.folder / "right.mp4", 0.1, 900)]
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [
         (PASS.format(9), "row 09, but the layout has rows 1 to 4"),
         (PASS.format(1), "listed twice"),
         ('[[pass]]\nrow = 4\nclips = "4.mp4"', "pass.4.from: Field required"),
+        ('stereo = ["a.mp4", "b.mp4"]', "needs baseline_m and focal_px"),
         ("[weights]\ntarget_kg = 5", "belongs in another section"),
         ("[thinning]\ntarget_kg = 5\ntarget_t_ha = 5", "one target"),
         ("[weights]\nharvest_kg = 0.4", "survey.toml: .* tonnes"),

@@ -20,7 +20,6 @@ from cropload.core.footage import MAX_FRAME_PIXELS, Shot
 _CONTAINERS = {"format_whitelist": "mov,matroska,avi,mpegts", "protocol_whitelist": "file"}
 _LUMA_FIRST = {"yuv420p", "yuvj420p", "yuv422p", "yuvj422p", "yuv444p", "yuvj444p", "nv12"}
 _MISSING_END_S = 0.5
-_SEEK_MARGIN_S = 1.0  # some containers seek to the nearest packet, and not to a key frame
 
 
 class Clip:
@@ -48,7 +47,8 @@ class Clip:
             stream.codec_context.thread_type = "AUTO"
             interval_s = 1 / float(stream.average_rate or 30)
             converter = VideoReformatter()
-            first_s = _seek(clip, from_s) if from_s else None
+            # A transport stream has no index of its key frames.
+            first_s = _seek(clip, from_s) if from_s and clip.format.name != "mpegts" else None
             time_s, damaged_s = -interval_s, None
             for frame in _decode(clip):
                 if frame is None or frame.is_corrupt:
@@ -83,7 +83,7 @@ def _seek(clip: InputContainer, time_s: float) -> float:
     """Go to a key frame before a time from the first frame, and return the first frame's own time."""
     first_s = next((frame.time or 0 for frame in _decode(clip) if frame), 0)
     with suppress(av.FFmpegError):  # the frames are then decoded from here
-        clip.seek(int((first_s + max(time_s - _SEEK_MARGIN_S, 0)) * av.time_base))
+        clip.seek(int((first_s + time_s) * av.time_base))
     return first_s
 
 

@@ -16,7 +16,8 @@ from pyproj.exceptions import ProjError
 
 from cropload.core.columns import Floats
 from cropload.core.errors import InputError
-from cropload.io.tables import MAX_FILE_MB, Table, read_table
+from cropload.io.table_files import MAX_FILE_MB
+from cropload.io.tables import Table, read_table
 
 _WGS84 = "EPSG:4326"
 _LOCAL = 'LOCAL_CS["Metres from the start of the first row",UNIT["Meter",1.0]]'

@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -152,7 +153,9 @@ def _table_times(table: Table) -> Floats:
         try:
             times[row] = _seconds(text) if time else np.nan
         except (ValueError, OverflowError):
-            table.fail(row, f"time {text[:40]!r} is unclear. Write seconds, or 2025-02-28 14:30:05.2.")
+            table.fail(
+                row, f"time {text[:40]!r} is unclear. Write seconds, or 2025-02-28 14:30:05+01:00."
+            )
     return times
 
 
@@ -161,11 +164,18 @@ def _seconds(text: str) -> float:
     try:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
-        moment = parse_date(text, default=datetime.min)
-        day_first = moment if text[:4].isdigit() else parse_date(text, dayfirst=True)
+        parse = partial(parse_date, text, tzinfos=_zone)
+        moment = parse(default=datetime.min)
+        day_first = moment if text[:4].isdigit() else parse(dayfirst=True)
         if moment.year == 1 or moment != day_first:
             raise
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def _zone(name: str | None, offset_s: int | None) -> int | None:
+    if name and offset_s is None:
+        raise ValueError("a zone's name can stand for several offsets")
+    return offset_s
 
 
 def _gpx_fixes(path: Path) -> Floats:

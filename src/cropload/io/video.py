@@ -23,6 +23,11 @@ from cropload.io.ros_topics import Topics
 VIDEO_SUFFIXES = {".mp4", ".mov", ".m4v", ".mkv", ".avi", ".mts", ".webm"}
 RECORDING_SUFFIXES = {".bag", ".db3", ".mcap"}
 _TICKS_PER_S = 90_000
+# Without its option, x264 on some processors gives other bytes for the same frames from run to run.
+_CODEC_OPTIONS = {
+    "libx264": {"x264-params": "cpu-independent=1"},
+    "libx265": {"x265-params": "log-level=none"},
+}
 
 
 class Footage:
@@ -120,8 +125,8 @@ def video_writer(
         started_at: the time of the first frame, in whole seconds since 1970 (UTC).
     """
     with replacing(path) as draft, av.open(str(draft.absolute()), "w") as clip:
-        quiet = {"x265-params": "log-level=none"} if codec == "libx265" else {}
-        options = {"crf": str(crf), "preset": preset, **quiet}
+        own = _CODEC_OPTIONS.get(codec, {})
+        options = {"crf": str(crf), "preset": preset, **own}
         stream = clip.add_stream(codec, Fraction(fps).limit_denominator(1001), options)
         assert isinstance(stream, av.VideoStream)
         tick = stream.codec_context.time_base = Fraction(1, _TICKS_PER_S)

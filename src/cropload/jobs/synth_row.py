@@ -3,8 +3,9 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, fields
+from dataclasses import asdict, dataclass, fields
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from cropload.io.csv_writer import csv_writer, write_csv
 from cropload.io.labels import coco_writer
 from cropload.io.output import output_folder
 from cropload.io.video import video_writer
-from cropload.jobs.parallel import map_in_order, usable_cores
+from cropload.jobs.parallel import map_in_order
 from cropload.jobs.synth_vines import (
     OUTLINE_COLUMNS,
     PICTURE_RESULTS,
@@ -39,6 +40,24 @@ _GPS_HZ = 5
 _ROW_COLUMNS = ("row", "length_m", "start_longitude", "start_latitude", "end_longitude", "end_latitude")
 
 
+@dataclass(frozen=True)
+class _Frames:
+    """Draws a film's frames. It travels to a worker as its seed, which is far smaller than its row."""
+
+    film: Film
+
+    def __call__(self, number: int) -> RowFrame:
+        return self.film[number]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        row = self.film.row
+        return _regrown, (row.seed, row.options, row.number, self.film.options)
+
+
+def _regrown(seed: int, options: RowOptions, number: int, camera: FilmOptions) -> _Frames:
+    return _Frames(Film(grow_row(seed, options, number), camera))
+
+
 def write_film(
     film: Film,
     path: Path,
@@ -46,6 +65,7 @@ def write_film(
     right: Path | None = None,
     started_at: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     on_frame: Callable[[int, RowFrame], None] | None = None,
 ) -> None:
     """Write a pass as an H.264 clip, and the second camera of a stereo pair to `right`."""
@@ -57,7 +77,7 @@ def write_film(
             for to in (path, right)
             if to
         ]
-        frames = map_in_order(film.__getitem__, range(len(film)), workers or usable_cores())
+        frames = map_in_order(_Frames(film), range(len(film)), workers, scheduler=scheduler)
         for number, frame in enumerate(stack.enter_context(closing(frames))):
             for write, pixels in zip(clips, (frame.photo.pixels, frame.right), strict=False):
                 write(pixels)
@@ -74,12 +94,14 @@ def synth_row(
     *,
     gps_error_m: float | None = None,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> SynthResult:
     """Grow `count` rows of one block, and film each of them in every one of `passes`.
 
     Args:
         gps_error_m: write a GPS log for each pass, whose positions stray by this deviation.
+        scheduler: the address of a Dask scheduler, whose workers then draw the frames.
         progress: told the number of frames done, and the number in all.
     """
     if not 1 <= count <= MOST_ROWS:
@@ -121,7 +143,8 @@ def synth_row(
 
             for film in films:
                 folder = draft / "passes" / f"row-{number}-{film.options.side}"
-                _write_pass(folder, film, started_at, workers, keep, tick)
+                write = partial(write_film, started_at=started_at, workers=workers, scheduler=scheduler)
+                _write_pass(folder, film, write, keep, tick)
                 if gps_error_m is not None:
                     _write_gps(folder / "gps.csv", film, started_at, gps_error_m)
                 started_at += int(film.duration_s) + 30
@@ -146,8 +169,7 @@ def _degrees(on_map_m: Floats) -> Floats:
 def _write_pass(
     folder: Path,
     film: Film,
-    started_at: float,
-    workers: int | None,
+    write: Callable[..., None],
     keep: Callable[[str, Rendering], None],
     tick: Callable[[], None],
 ) -> None:
@@ -166,14 +188,7 @@ def _write_pass(
             tick()
 
         right = folder / "right.mp4" if film.options.baseline_m else None
-        write_film(
-            film,
-            folder / "clip.mp4",
-            right=right,
-            started_at=started_at,
-            workers=workers,
-            on_frame=record,
-        )
+        write(film, folder / "clip.mp4", right=right, on_frame=record)
     poses = _poses(film, np.arange(len(film)) / film.options.fps)
     write_csv(folder / "poses.csv", {"frame": np.arange(len(film)), **poses}, dict.fromkeys(poses, 4))
     facts = {"version": _VERSION, "focal_px": film.focal_px, "mm_per_px": film.mm_per_px}

@@ -122,19 +122,21 @@ class _Placer:
             self._notes.append(f"{missed} of {numbers[-1] + 1} posts were not seen.")
 
     def stretch_to_length(self) -> None:
-        """With no other source of scale, lay the stated length between the row's ends."""
-        if self._source:
-            return
-        if not self._length or len(self._ruler.at) < 2:
-            self._notes.append("There is no source of scale, so there are no metres and no plants.")
+        """Lay the stated length between the row's ends, for want of a scale or to mend its drift."""
+        if not self._length or len(self._ruler.at) < 2 or self._source not in ("", *_DRIFTS):
             return
         marks = self._landmarks()
-        start, end = find_ends(marks, self._settings, in_metres=False)
-        self._sure = start.sure and end.sure and end.at - start.at > marks.frame
-        self._rescale(self._length / max(end.at - start.at, marks.frame), "length")
-        self._ruler = self._ruler.from_origin(start.at * self._frame / marks.frame)
-        self._anchored = True
-        self._notes.append("The scale rests on the film running from one end of the row to the other.")
+        start, end = find_ends(marks, self._settings, bool(self._source))
+        factor = self._length / max(end.at - start.at, marks.frame)
+        if not self._source:
+            self._sure = start.sure and end.sure and end.at - start.at > marks.frame
+            self._notes.append(
+                "The scale rests on the film running from one end of the row to the other."
+            )
+        elif not (start.is_post and end.is_post and abs(factor - 1) < 2 * _DRIFTS[self._source]):
+            return
+        self._rescale(factor, "length")
+        self._ruler, self._anchored = self._ruler.from_origin(factor * start.at), True
 
     def find_start(self) -> None:
         if self._anchored:
@@ -149,6 +151,8 @@ class _Placer:
                 self._notes.append(
                     "The row's end is not in the film, so plants count from where it begins."
                 )
+        else:
+            self._notes.append("There is no source of scale, so there are no metres and no plants.")
         panel = self._stated_panel
         self._ruler = self._ruler.from_origin(round(start.at / panel) * panel if panel else start.at)
 

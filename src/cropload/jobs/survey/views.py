@@ -75,7 +75,7 @@ def _frame_at(footage: Footage, starts_s: list[float], time_s: float) -> Pixels:
     if len(starts_s) == len(footage.parts):
         part = bisect_right(starts_s, time_s + _ROUNDING_S) - 1
         for shot in footage.open(footage.parts[part]).shots(
-            starts_s[part], max(time_s - starts_s[part], 0)
+            starts_s[part], max(time_s - starts_s[part] - _ROUNDING_S, 0)
         ):
             if shot.time_s > time_s - _ROUNDING_S:
                 return shot.rgb()
