@@ -14,10 +14,16 @@ import time
 from pathlib import Path
 
 import av
-from memory import MEASURED
 from row_wall import MM_PER_PX, Pan, build_wall
 
 NOISE = 6
+MEASURED = """
+import atexit, pathlib
+from cropload.cli.app import main
+status = pathlib.Path("/proc/self/status")
+atexit.register(lambda: print(status.read_text().split("VmHWM:")[1].split()[0]))
+main()
+"""
 DECODE = """
 import sys, av
 with av.open(sys.argv[1]) as clip:
