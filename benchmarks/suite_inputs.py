@@ -9,11 +9,11 @@ from collections.abc import Sequence
 from itertools import cycle
 from pathlib import Path
 
-import av
 import cv2
 import numpy as np
 import pandas as pd
 from PIL import ExifTags, Image
+from row_speed import looped
 from row_wall import HEIGHT, SHAKE_PX, WALKING_PX_S, WIDTH, Pan, Wall
 from suite_features import THIN_MM_PER_PX
 
@@ -67,17 +67,7 @@ def clip(size: int, folder: Path, scratch: Path) -> None:
         )
         wall = Wall(strip[:, : round(WIDTH + CLIP_S * WALKING_PX_S)].astype(np.uint8), np.empty((0, 2)))
         Pan().film(wall, once, NOISE)
-    with av.open(folder / "row.mp4", "w") as film:
-        for turn in range(size // CLIP_S):
-            with av.open(once) as source:
-                video = source.streams.video[0]
-                stream = film.streams.video[0] if turn else film.add_stream_from_template(video)
-                for packet in source.demux(video):
-                    if packet.pts is not None and packet.dts is not None and video.duration:
-                        packet.pts += turn * video.duration
-                        packet.dts += turn * video.duration
-                        packet.stream = stream
-                        film.mux(packet)
+    shutil.move(looped(once, size // CLIP_S), folder / "row.mp4")
 
 
 def block(size: int, folder: Path, scratch: Path) -> None:
