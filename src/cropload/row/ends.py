@@ -93,7 +93,9 @@ def choose_start(
         by_end = settings.from_end != (other.is_post and not begun.seen)
         return (from_end if by_end else start), by_end
     if abs(from_end.at - start.at) < plant / 2:
-        return replace(start, sure=True), False
+        # Fruit stops short of both ends, so the truth lies between what they say.
+        at = (start.at + from_end.at) / 2 if start.seen and not start.is_post else start.at
+        return replace(start, at=at, sure=True), False
     if not start.sure and end.sure and end.seen and drift * length < plant / 2:
         return from_end, True
     return start, False

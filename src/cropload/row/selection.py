@@ -54,7 +54,7 @@ def this_side(nearness: Floats, posts_nearness: Floats) -> Bools:
     if not len(nearness):
         return np.zeros(0, bool)
     behind = np.percentile(nearness, 80) * np.linspace(0.85, 0.65, 9)
-    middles = np.median(posts_nearness)[None] if len(posts_nearness) else behind
+    middles = np.median(posts_nearness, keepdims=True) if len(posts_nearness) else behind
     crowding = _crowding(nearness, middles)
     in_front: Bools = nearness > middles[int(np.argmin(crowding))]
     divided = min(crowding) < _FEW_IN_THE_MIDDLE and in_front.mean() > 0.3

@@ -243,6 +243,7 @@ def _template(model: str, crop: Crop) -> str:
     plant_m, row_m = (1.2, 2.5) if crop.in_bunches else _TREE_SPACINGS_M.get(crop.name, (3.0, 5.0))
     named = model if model in shipped_names() else Path(model).absolute().as_posix()
     text = files(__package__).joinpath("template.toml.jinja").read_text("utf-8")
-    return Template(text, trim_blocks=True, keep_trailing_newline=True).render(
+    template: Template = Template(text, trim_blocks=True, keep_trailing_newline=True)
+    return template.render(
         model=json.dumps(named, ensure_ascii=False), crop=crop, plant_m=plant_m, row_m=row_m
     )
