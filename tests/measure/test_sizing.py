@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cropload import Detections, InputError, Scale, write_marker_sheet
-from cropload.geometry.marker import marker_cells
+from cropload.geometry.marker import find_marker, marker_cells
 from cropload.measure.sizing import size_fruit
 from cropload.synth.camera import Camera
 
@@ -114,3 +114,14 @@ def test_the_sheet_is_a4_and_replaces_no_other_file(tmp_path):
     assert [float(points) / 72 * 25.4 for points in page.groups()] == pytest.approx([210, 297])
     with pytest.raises(InputError, match="exists"):
         write_marker_sheet(tmp_path / "marker.pdf", side_mm=50)
+
+
+@pytest.mark.parametrize("gap", [2, 10, 40])
+def test_a_marker_is_found_on_dark_ground_near_the_edge(gap):
+    photo, start = np.full((480, 640, 3), 30, np.uint8), gap + 20
+    photo[gap : gap + 160, gap : gap + 160] = 255
+    photo[start : start + 120, start : start + 120] = np.kron(marker_cells(), np.ones((20, 20)))[
+        ..., None
+    ]
+    corners = find_marker(photo)
+    assert [corners.min(), corners.max()] == pytest.approx([start, start + 120], abs=0.5)

@@ -44,7 +44,10 @@ def marker_cells() -> Pixels:
 def find_marker(pixels: Pixels) -> Floats | None:
     """The (4, 2) corners of the largest marker's black square, clockwise, or None."""
     grey = np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)
-    detector = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(_DICTIONARY))
+    settings = cv2.aruco.DetectorParameters()
+    # By default a marker is merged with its white margin, and lost with it near the photo's edge.
+    settings.minMarkerDistanceRate = 0.05
+    detector = cv2.aruco.ArucoDetector(cv2.aruco.getPredefinedDictionary(_DICTIONARY), settings)
     for shrink in dict.fromkeys(-(-max(grey.shape) // side) for side in _SEARCH_SIDES_PX):
         if min(grey.shape) < _LEAST_SIDE_PX:
             break
