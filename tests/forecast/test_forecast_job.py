@@ -222,3 +222,16 @@ def test_tonnes_and_square_metres_do_not_pass_as_kg_and_ha(plants, samples, sett
 def test_a_folder_in_place_of_a_table_is_named(samples, tmp_path):
     with pytest.raises(InputError, match="is a folder"):
         total(tmp_path, samples)
+
+
+def test_the_weight_of_one_fruit_is_not_taken_for_a_plants(plants, samples):
+    sheet = samples.rename(columns={"weight_kg": "Yield (kg)"}).assign(**{"Fruit weight (g)": 180})
+    assert total(plants, sheet) == total(plants, samples)
+    with pytest.raises(InputError, match="no column weight"):
+        total(plants, sheet.drop(columns="Yield (kg)"))
+
+
+def test_a_dark_photo_in_counts_csv_is_not_an_empty_plant(plants, samples):
+    photos = plants.assign(note="")
+    photos.loc[1, ["count", "note"]] = 0, "too dark to count; no fruit found"
+    assert total(photos, samples) == total(plants.assign(count=plants["count"].drop(1)), samples)

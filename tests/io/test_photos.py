@@ -164,6 +164,13 @@ def test_no_photos_is_an_error(tmp_path):
             find_photos([path])
 
 
+def test_video_is_sent_to_its_own_command(tmp_path):
+    (clip := tmp_path / "walk.MP4").write_bytes(b"\0\0\0\x18ftypmp42" + bytes(99))
+    for read in (lambda: find_photos([tmp_path]), lambda: read_photo(clip)):
+        with pytest.raises(InputError, match="cropload row"):
+            read()
+
+
 def test_a_marked_folder_is_searched_only_if_named(tmp_path):
     for name in ("a.png", "trash/b.png"):
         write_image(tmp_path / name, np.zeros((2, 2, 3), np.uint8))

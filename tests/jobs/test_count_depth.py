@@ -43,6 +43,7 @@ def test_depth_gives_millimetres_and_leaves_out_the_far_row(tmp_path, scene):
         -1
     ).values.tolist() == [[4, 5], [-1, -1]]
     assert result.counts["note"][1] == "it has no depth image"
+    assert set(result.plants["capture"]) == {"photos with depth"}
     fruit = result.fruit
     assert fruit["diameter_mm"].tolist() == pytest.approx([80] * 4, abs=1)
     assert fruit["weight_g"].mean() == pytest.approx(np.pi / 6 * 8**3 * 0.83, rel=0.03)

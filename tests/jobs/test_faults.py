@@ -5,6 +5,7 @@ import os
 import random
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -60,6 +61,22 @@ def test_a_rerun_does_only_what_changed(tmp_path):
     min((out / KEPT).glob("*.piece")).write_bytes(b"\0" * 99)
     assert len(redone()) == 1
     assert len(redone(reuse=False)) == 6
+
+
+@pytest.mark.parametrize("name", ["plants.csv", "counts.csv", "masks/1.png"])
+def test_a_rerun_keeps_an_edited_result_and_restores_a_deleted_one(tmp_path, name):
+    photos, out = save_discs(tmp_path / "in", PHOTOS), tmp_path / "out"
+    count = partial(cropload.count_photos, photos, out, model=Counting(), masks=True)
+    count()
+    first = results(out)
+    (out / name).write_bytes(b"mine")
+    with pytest.raises(InputError, match="has been edited"):
+        count()
+    assert (out / name).read_bytes() == b"mine"
+    for gone in (name, "overlays/2.jpg"):
+        (out / gone).unlink()
+    count()
+    assert results(out) == first
 
 
 def test_another_model_or_a_nameless_plug_in_is_run_again(tmp_path):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from cropload import count_photos
+from cropload import count_photos, survey_block
 from cropload.io.photos import write_image
 from cropload.jobs.app.folder import AppFolder
 from cropload.jobs.app.sets import PhotoSet
@@ -291,6 +291,29 @@ def test_survey(open_page, tmp_path):
     with page.expect_popup() as report:
         page.get_by_text("Open the report").click()
     expect(report.value.locator("h1")).to_have_text("Harvest forecast: North")
+
+
+def test_a_survey_goes_on_after_the_server_is_killed(server):
+    block, url = server.folder / "blocks/Côte <1>", f"{server.url}/api/blocks/Côte <1>"
+    vines = RowOptions(plants=2, plant_spacing_m=1.0, plants_per_post=1, row_spacing_m=2.0)
+    render_block(block, 0, 2, vines, [FilmOptions(fps=4, width=480, height=270, distance_m=0.8)])
+
+    def run_until(passes):
+        with httpx2.Client(trust_env=False, timeout=None) as client:
+            task = client.post(f"{url}/run").json()
+            while task["state"] == "running" and task["done"] < passes:
+                task = client.get(f"{server.url}/api/task?subject=block {block.name}").json()
+        return task["state"]
+
+    run_until(passes=1)
+    server.kill()
+    finished = {path: path.stat().st_mtime_ns for path in block.glob("results/passes/*/pass.json")}
+    server.start()
+
+    assert run_until(passes=3) == "done"
+    assert finished and all(path.stat().st_mtime_ns == then for path, then in finished.items())
+    fresh = survey_block(block, block / "fresh").out / "plants.csv"
+    assert (block / "results/plants.csv").read_text() == fresh.read_text()
 
 
 def test_dates(open_page, tmp_path):

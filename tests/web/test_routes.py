@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from discs import disc_photo, save_discs
+from discs import disc_photo, find_discs, save_discs
 from fastapi.testclient import TestClient
 from PIL import Image
 
-from cropload import InputError
+from cropload import InputError, count_photos, forecast_yield
 from cropload.io.photos import encode_jpeg, find_photos
 from cropload.jobs.survey.settings import read_settings
 from cropload.runtime.card import model_folder
@@ -38,9 +38,9 @@ def counts(client):
     return {photo["name"]: photo["count"] for photo in client.get("/api/sets/a").json()["photos"]}
 
 
-def remove_one_fruit(client, name):
+def remove_one_fruit(client, name, **more):
     photo = client.get("/api/sets/a/review", params={"photo": name}).json()
-    edit = photo["correction"] | {"fruit": photo["found"][1:], "removed": photo["found"][:1]}
+    edit = photo["correction"] | {"fruit": photo["found"][1:], "removed": photo["found"][:1]} | more
     return client.put("/api/sets/a/review", params={"photo": name, "key": photo["key"]}, json=edit)
 
 
@@ -140,6 +140,26 @@ def test_no_photo_is_looked_at_twice_and_corrections_reach_the_tables(client, lo
     client.patch("/api/sets/a", json={"model": "grape-open"})
     assert counts(client)["one.jpg"] == 2
     assert len(looked_at) == 4
+
+
+def test_corrections_reach_a_forecast_only_when_all_plants_are_checked(client, tmp_path):
+    discs, out = {f"{plant}.jpg": 2 * plant for plant in range(1, 7)}, tmp_path / "counted"
+    samples = pd.DataFrame({"plant": [2, 4, 6], "weight_kg": [3, 7, 11]})
+
+    def forecast(checked):
+        for name in checked:
+            remove_one_fruit(client, name, checked=True)
+        count_photos(tmp_path / "app", out, model=find_discs, pattern="{plant}")
+        return forecast_yield(out / "plants.csv", samples, at_harvest=True, method="ratio")
+
+    for name, number in discs.items():
+        add(client, name, number)
+    plain, partly, wholly = forecast([]), forecast(list(discs)[1::2]), forecast(list(discs)[::2])
+
+    assert partly.table.equals(plain.table) and "Corrections are not used" in partly.notes[0]
+    assert wholly.table["yield_kg"][0] == pytest.approx(sum(discs.values()) - 6)
+    with pytest.raises(InputError, match="capture photos, but these counts have checked photos"):
+        forecast_yield(out / "plants.csv", calibration=plain.calibration, at_harvest=True)
 
 
 def test_a_page_cannot_save_onto_a_photo_that_has_replaced_its_own(client, tmp_path):

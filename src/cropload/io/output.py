@@ -145,7 +145,11 @@ def _has_changed(path: Path, checksum: int | None) -> bool:
 
 
 def _checksum(path: Path) -> int:
-    return zlib.crc32(path.read_bytes())
+    checksum = 0
+    with path.open("rb") as file:
+        while piece := file.read(2**16):
+            checksum = zlib.crc32(piece, checksum)
+    return checksum
 
 
 def _publish(

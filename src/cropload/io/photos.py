@@ -2,6 +2,7 @@
 
 import io
 import math
+import mimetypes
 import os
 import re
 from collections import Counter
@@ -69,7 +70,9 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]], keep_levels: bool = Fa
         for photo in _photos_below(path, set(), set()) if path.is_dir() else [path]:
             found.setdefault(os.path.realpath(photo), photo)
     if not found:
-        raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {', '.join(map(str, given))}.")
+        hint = _video_hint(file for folder in given for file in folder.iterdir())
+        places = ", ".join(map(str, given))
+        raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {places}.{hint}")
     common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
     photos = list(found.values()) if keep_levels else _without_depth(list(found.values()))
     names = {path: _printable(path.relative_to(common).as_posix()) for path in photos}
@@ -77,6 +80,11 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]], keep_levels: bool = Fa
         (PhotoFile(*item) for item in names.items()),
         key=lambda photo: (natural_order(photo.name), photo.name),
     )
+
+
+def _video_hint(paths: Iterable[Path]) -> str:
+    kinds = (mimetypes.guess_type(path)[0] or "" for path in paths)
+    return " For video, use `cropload row`." * any(kind.startswith("video/") for kind in kinds)
 
 
 def _photos_below(folder: Path, visited: set[Path], drawn: set[Path]) -> Iterator[Path]:
@@ -207,7 +215,7 @@ def opened_image(path: Path) -> Iterator[Image.Image]:
         raise InputError(f"{name} is larger than the limit of {limit}.") from error
     except UnidentifiedImageError as error:
         raise InputError(
-            f"{name} is not a JPEG, PNG, TIFF, WebP or HEIC photo, or is damaged."
+            f"{name} is not a JPEG, PNG, TIFF, WebP or HEIC photo, or is damaged.{_video_hint([path])}"
         ) from error
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({str(error).strip()})"

@@ -18,7 +18,6 @@ from numpy.typing import NDArray
 from cropload.core.errors import InputError
 from cropload.io.csv_writer import unguard
 from cropload.io.numerals import decimal_mark, parse_number
-from cropload.io.table_files import MAX_FILE_MB as MAX_FILE_MB
 from cropload.io.table_files import Lines, as_text, check_size, file_readings
 
 if TYPE_CHECKING:

@@ -25,7 +25,8 @@ from cropload.report.count import prepare_count_report, scale_sentence, write_co
 if TYPE_CHECKING:
     from cropload.io.tables import TableSource
 
-_RESULTS = (*(f"{table}.csv" for table in TABLES), "overlays", "masks", "export", "report.html")
+_EDITABLE = (*(f"{table}.csv" for table in TABLES), "masks", "export")
+_RESULTS = (*_EDITABLE, "overlays", "report.html")
 
 
 def count_photos(
@@ -90,7 +91,7 @@ def count_photos(
     others = [photo_table, *(task.depth for task in listed)]
     read = files + [Path(source) for source in others if isinstance(source, str | Path)]
     with owning(out, "count"):
-        with output_folder(out, "count", _RESULTS, read, editable=["export"]) as draft:
+        with output_folder(out, "count", _RESULTS, read, _EDITABLE) as draft:
             if not reuse:
                 Kept(out).drop_all()
             keeper = Keeper(out, measurer, tuple(kind for kind in wanted if wanted[kind]))

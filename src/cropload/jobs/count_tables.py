@@ -74,6 +74,8 @@ class Ledger:
         detector, ranged = measurer.detector, measurer.depth is not None
         self.tags, self.model_id, self.crop = tags, detector.model_id, detector.crop
         self.scaled, self._masks = measurer.scale.given or ranged, measurer.masks
+        # Depth leaves out the far row, so a calibration made without it would not hold.
+        self._capture = "photos with depth" if ranged else "photos"
         # A plug-in that names no crop may still number bunches.
         numbers_bunches = detector.card.bunches if detector.card else not self.crop.name
         self.has_bunches = self.crop.in_bunches or numbers_bunches
@@ -123,7 +125,7 @@ class Ledger:
 
     def plants(self) -> list[Row]:
         """The rows of plants.csv."""
-        rows = plant_rows(self._views, self.model_id, self.crop.name)
+        rows = plant_rows(self._views, self.model_id, self._capture, self.crop.name)
         if "row" not in self.tags.columns and any(row["row"] for row in rows):
             return [row | {"row": row["row"] or _TOP_FOLDER} for row in rows]
         return rows

@@ -25,7 +25,7 @@ from cropload.jobs.forecast_inputs import Remarks, read_blocks, read_calibration
 from cropload.runtime.card import model_folder, model_id, read_card, shipped_names
 
 PLAN_FILE = "sample_plan.csv"
-_RESULTS = ["forecast.csv", "calibration.json", "report.html"]
+_EDITABLE = ["forecast.csv", "calibration.json"]
 _DECIMALS = dict.fromkeys(
     ["yield_kg", "low_kg", "high_kg", "yield_lb", "yield_t_ha", "yield_us_tons_acre"], 3
 )
@@ -163,7 +163,7 @@ def write_forecast(forecast: Forecast, folder: Path) -> None:
 def _save(forecast: Forecast, out: Path, inputs: list[Path]) -> None:
     from cropload.report.forecast import write_report  # Matplotlib is slow to import.
 
-    with output_folder(out, "forecast", _RESULTS, inputs) as draft:
+    with output_folder(out, "forecast", [*_EDITABLE, "report.html"], inputs, _EDITABLE) as draft:
         write_forecast(forecast, draft)
         remarks = forecast.problems, forecast.notes
         write_report(

@@ -20,12 +20,12 @@ from cropload.forecast.counts import combine_views
 from cropload.forecast.settings import BlockSettings
 from cropload.io.settings import validated
 from cropload.io.tables import Table, TableSource, read_table
+from cropload.measure.quality import UNCOUNTABLE
 
 _MAX_SIDES, _MAX_CALIBRATION_MB = 8, 20
 _SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}
-_WEIGHT_WORDS = ("weight", "fruit_weight", "crop_weight", "harvest_weight", "yield", "mass", "fruit")
+_WEIGHT_WORDS = ("weight", "crop_weight", "harvest_weight", "yield", "mass")
 _COUNT_WORDS = ["berries", "berry_count", "fruit_count", "apples", "pomegranates"]
-_CHECKED = "checked photos"
 _WHOLE_BLOCK = ("plants", "area_ha", "harvest_kg")
 
 
@@ -35,7 +35,12 @@ def _with_units(words: Iterable[str], units: Iterable[str]) -> list[str]:
 
 _FRUIT_WEIGHTS = ("berry_weight_g", "harvest_berry_weight_g", "berry_weight_error")
 SAMPLE_ALIASES = {
-    "weight": _with_units(_WEIGHT_WORDS, TO_KG) + list(TO_KG),
+    # Last, and never in grams, since "fruit weight" is more often that of one fruit.
+    "weight": [
+        *_with_units(_WEIGHT_WORDS, TO_KG),
+        *TO_KG,
+        *_with_units(["fruit_weight", "fruit"], [unit for unit in TO_KG if TO_KG[unit] > 0.1]),
+    ],
     "bunches": ["clusters", "bunch_count", "cluster_count"],
 }
 _BLOCK_ALIASES = {
@@ -92,6 +97,8 @@ def read_blocks(
 
 def read_calibration(path: Path) -> CalibrationFile:
     """Load a `calibration.json`."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the calibration.json in it.")
     if path.is_file() and path.stat().st_size > _MAX_CALIBRATION_MB * 2**20:
         raise InputError(f"{path.name} is over {_MAX_CALIBRATION_MB} MB, which no calibration is.")
     try:
@@ -133,6 +140,11 @@ def _block_keys(table: Table, known: list[str]) -> list[str]:
     return keys
 
 
+def _is_unusable(status: str, note: str) -> bool:
+    """`counts.csv` may be given too, where only the note says that a photo's count is worthless."""
+    return status.lower() in ("failed", "unmeasured") or not UNCOUNTABLE.isdisjoint(note.split("; "))
+
+
 class _Views:
     """The plants' table: a line for each time a side of a plant was counted."""
 
@@ -142,9 +154,7 @@ class _Views:
         self.text = {column: table.text(column) for column in ("side", "model_id", "capture", "crop")}
         self.review = np.array([sys.intern(review.lower()) for review in table.text("review")], object)
         self.count = _amounts(table, "count")
-        self.count[[status.lower() in ("failed", "unmeasured") for status in table.text("status")]] = (
-            np.nan
-        )
+        self.count[list(map(_is_unusable, table.text("status"), table.text("note")))] = np.nan
         self.model_count = _amounts(table, "model_count")
         self.diameter = _amounts(table, "diameter_mm")
         self.seen = np.nan_to_num(_amounts(table, "seen_share"), nan=1.0)
@@ -183,9 +193,10 @@ class _Views:
         sized = np.nan_to_num(count * (self.diameter[lines] > 0))
         summed = np.bincount(plant, sized * np.nan_to_num(self.diameter[lines]))
         counts = counts.with_diameters(summed / np.maximum(np.bincount(plant, sized), 1e-9))
+        capture = self._only("capture", counted) or settings.capture
         setup = Setup(
             model_id=self._only("model_id", counted),
-            capture=_CHECKED if checked else self._only("capture", counted) or settings.capture,
+            capture=f"checked {capture or 'photos'}" if checked else capture,
             sides=sides,
             trellis=settings.trellis,
         )

@@ -48,7 +48,9 @@ def cluster(work: Callable[[Any], Any], address: str, shared: Collection[Path]) 
         from distributed import Client, KilledWorker
         from distributed.comm.core import CommClosedError
     except ImportError as error:
-        raise InputError("--scheduler needs Dask: pip install 'cropload[cluster]'.") from error
+        raise InputError(
+            '--scheduler needs the `cluster` extra. In the checkout: pip install ".[cluster]"'
+        ) from error
     try:
         # Packed here, so that the scheduler passes it on without loading a model.
         packed = cloudpickle.dumps(work)

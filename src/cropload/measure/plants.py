@@ -41,12 +41,12 @@ class View:
     review: str = ""
 
 
-def plant_rows(views: Iterable[View], model_id: str, crop: str) -> list[dict[str, Any]]:
+def plant_rows(views: Iterable[View], model_id: str, capture: str, crop: str) -> list[dict[str, Any]]:
     """Average the photos of each side. A side with no usable photo has an empty count."""
     by_place = defaultdict(list)
     for view in views:
         by_place[tuple(map(id_key, view.place))].append(view)
-    how = dict(zip(_HOW_COUNTED, (model_id, "photos", crop), strict=True))
+    how = dict(zip(_HOW_COUNTED, (model_id, capture, crop), strict=True))
     ordered = sorted(by_place, key=lambda place: tuple(map(natural_order, place)))
     return [_side_row(by_place[place]) | how for place in ordered]
 

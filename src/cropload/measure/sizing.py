@@ -19,9 +19,8 @@ from cropload.measure.bunches import bunch_extents, covered_area, group_means
 
 USUAL_FOCAL_35MM = 30  # between a phone's main camera and a standard lens
 _THICKEST_BUNCH = 6  # in berry diameters; anything wider is several bunches
-_HEIGHT_PER_WIDTH = (
-    1.15  # of visible berries over a bunch's mean width: the median of 200 rendered bunches
-)
+# The height of visible berries over a bunch's mean width: the median of 200 rendered bunches.
+_HEIGHT_PER_WIDTH = 1.15
 _FLAT_LAYER_SHARE = 0.9  # berries that hide so little of each other lie side by side
 _ASK_FOCAL = "give --focal-35mm or --focal-px"
 

@@ -70,12 +70,10 @@ class Summary:
     def row(self) -> dict[str, float]:
         """Totals, then means. What was not measured is NaN."""
         moments, diameter = self._moments, self._sizes[0]
+        unmeasured = {} if self._totals["photos"] else {"count": math.nan, "bunches": math.nan}
         return {
-            **(
-                self._totals
-                if self._totals["photos"]
-                else {"photos": 0, "count": math.nan, "bunches": math.nan}
-            ),
+            **self._totals,
+            **unmeasured,
             "turned_share": moments["turned"].mean,
             "well_seen": moments[diameter].number,
             **{f"fruit_{name}": moments[name].mean for name in self._sizes},

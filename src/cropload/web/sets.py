@@ -17,9 +17,8 @@ from cropload.web.requests import PHOTO, TABLE, Body, Folder, Json, Running, rec
 
 router = APIRouter(prefix="/api/sets")
 _SHEET_TAGS = ("block", "row", "plant", "side", "genotype")
-_FOR_GOOD = {
-    "Cache-Control": "private, max-age=31536000, immutable"
-}  # the address holds the content's key
+# A picture's address holds its photo's key, so what it shows never changes.
+_FOR_GOOD = {"Cache-Control": "private, max-age=31536000, immutable"}
 
 
 def _named(name: str, app: Folder) -> PhotoSet:

@@ -114,9 +114,8 @@ class SurveyBlock:
     def revision(self, settings: SurveySettings) -> str:
         """Changes whenever anything does that the results rest on."""
         paths = [self.folder / name for name in settings.files]
-        weights = (
-            self.folder / _WEIGHTS_FILE
-        )  # by content, since saving the same weights changes nothing
+        # By content, since saving the same weights again changes nothing.
+        weights = self.folder / _WEIGHTS_FILE
         files = [
             path.read_bytes() if path == weights and path.exists() else stamp(path) for path in paths
         ]
