@@ -59,7 +59,7 @@ def yolo_on_openvino(photos: list[Path], precision: str, streams: int) -> Callab
         "NUM_STREAMS": streams,
         "INFERENCE_PRECISION_HINT": "bf16" if precision == "bf16" else "f32",
     }
-    queues = {}
+    queues: dict[tuple[int, int], tuple[Any, list[Any]]] = {}
     for width, height in {photo_size(photo) for photo in photos}:
         shape = (1, 3, round_up(height, 32), round_up(width, 32))
         network(torch.zeros(shape))  # fixes its anchors, which tracing needs
@@ -71,7 +71,7 @@ def yolo_on_openvino(photos: list[Path], precision: str, streams: int) -> Callab
         steps.input().tensor().set_element_type(openvino.Type.u8).set_layout(openvino.Layout("NHWC"))
         steps.input().model().set_layout(openvino.Layout("NCHW"))
         steps.input().preprocess().convert_element_type(openvino.Type.f32).scale(255)
-        queues[height, width] = openvino.Core().compile_model(steps.build(), "CPU", settings), []  # type: ignore[var-annotated]
+        queues[height, width] = openvino.Core().compile_model(steps.build(), "CPU", settings), []
 
     def detect(photo: Path) -> None:
         pixels = read_photo(photo).pixels
@@ -160,7 +160,7 @@ def against_deeplab() -> None:
 
     peers = []
     for layout in (torch.contiguous_format, torch.channels_last):
-        network.to(memory_format=layout)  # type: ignore[call-overload]
+        network.to(memory_format=layout)
         peers.append(min(ms_per_photo(partial(deeplab, layout, frame), 1) for frame in frames[:ROUNDS]))
     runs: dict[str, Callable[[], object]] = {
         "`pomegranate`, a frame on each core": partial(over_photos, model, frames, cores),
