@@ -54,7 +54,7 @@ def test_missing_cuda_is_an_error(built_with, message, monkeypatch):
 
 def test_a_missing_extra_and_an_unknown_device_are_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    with pytest.raises(InputError, match=r"cropload\[gpu\]"):
+    with pytest.raises(InputError, match=r"\.\[gpu\]"):
         load_model("grape", "CUDA")
     with pytest.raises(InputError, match="cpu or cuda, not 'tpu'"):
         load_model("grape", "tpu")

@@ -10,7 +10,7 @@ from cropload.runtime.network import as_input
 CUDA = "CUDAExecutionProvider"
 # Pages differ in height, and the default would time every way to convolve each new shape.
 _CUDA_OPTIONS = {"cudnn_conv_algo_search": "HEURISTIC"}
-_INSTALL = "pip install 'cropload[gpu]'"
+_INSTALL = 'in the checkout, pip install ".[gpu]"'
 
 
 class GpuNetwork:
