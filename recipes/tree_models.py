@@ -30,7 +30,7 @@ from cropload.train.likeness import Teacher, likeness_between
 from cropload.train.networks import train_networks
 
 DATA = Path(os.environ["CROPLOAD_DATA"])
-JOINT_MINUTES, TUNING_MINUTES = 14, 4
+JOINT_MINUTES, TUNING_MINUTES = 13, 4
 # Chosen on every third training photo, held out of a shorter run.
 THRESHOLDS = {"pomegranate": Thresholds(0.06, 0.3, far=0.35), "apple": Thresholds(0.06, 0.32, far=0.5)}
 # The apple photos are too close for `adapt` to find their ground. The lower half of this one is grass.

@@ -147,7 +147,11 @@ def test_a_long_clip_is_sampled_evenly(tmp_path, monkeypatch):
     with video_writer(tmp_path / "walk.MP4", 4) as write:
         for number in range(40):
             write(np.full((64, 64, 3), 6 * number, np.uint8))
-    copies = photos.copy_field(photos.field_files([tmp_path]), tmp_path / "out")
+    left_out = []
+    for broken in ("broken.mov", "torn.jpg"):
+        (tmp_path / broken).write_text("not a picture")
+    copies = photos.copy_field(photos.field_files([tmp_path]), tmp_path / "out", left_out)
+    assert "broken.mov" in left_out[0] and "torn.jpg" in left_out[1]
     assert [round(cropload.read_photo(copy.path).pixels.mean() / 6) for copy in copies] == [
         0,
         8,
@@ -162,7 +166,6 @@ def folders(tmp_path, monkeypatch):
     """Small photos, and a start that knows red fruit already, so that seconds of training suffice."""
     monkeypatch.setattr(default, "Teacher", ColourTeacher)
     monkeypatch.setattr(default, "START", "apple")
-    monkeypatch.setattr(default, "STAGES", default.STAGES[:2])
     monkeypatch.setattr(lessons, "SCENES", 4)
     table = draw_table([ball(RED)], "wood", np.random.default_rng(0), fruit_px=50, size=(320, 240))[0]
     write_image(tmp_path / "picked" / "table.jpg", table)

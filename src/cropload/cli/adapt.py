@@ -8,6 +8,8 @@ from typing import Annotated, Literal
 import typer
 from typer import Option
 
+from cropload.cli.training import Credit, Licence, Minutes, NonCommercial, training_progress
+
 
 def adapt(
     picked: Annotated[Path, Option(help="Photos of picked fruit on a plain ground.")],
@@ -19,7 +21,7 @@ def adapt(
     sunlit: Annotated[Path | None, Option(help="Photos of picked fruit in sun and shadow.")] = None,
     negatives: Annotated[Path | None, Option(help="Photos with no fruit.")] = None,
     crop: Annotated[str, Option(help="The crop's name, for reports.")] = "fruit",
-    minutes: Annotated[float, Option(help="The time budget for training.")] = 10,
+    minutes: Minutes = 5,
     recipe: Annotated[
         Literal["default", "tna", "fia"], Option(help="Ours, or one of the two published ones.")
     ] = "default",
@@ -28,16 +30,11 @@ def adapt(
     ] = None,
     device: Literal["cpu", "cuda"] = "cpu",
     seed: Annotated[int, Option(min=0)] = 0,
-    licence: Annotated[str | None, Option(help="The licence to state on the card.")] = None,
-    non_commercial: Annotated[
-        bool, Option("--non-commercial", help="The photos' licence bars commercial use.")
-    ] = False,
-    credit: Annotated[
-        list[str] | None, Option(help="A line for the card that names the data; may be repeated.")
-    ] = None,
+    licence: Licence = None,
+    non_commercial: NonCommercial = False,
+    credit: Credit = None,
 ) -> None:
     """Teach a new crop without labels, from picked fruit on a table and photos of the orchard."""
-    from cropload.cli.training import training_progress
     from cropload.jobs.adapt.run import adapt_model
     from cropload.jobs.adapt.settings import AdaptSettings
 
@@ -58,7 +55,7 @@ def adapt(
             picked, field or [], out, settings, sunlit=sunlit, negatives=negatives, on_step=show
         )
     for reason in made.left_out:
-        typer.echo(f"Left out {reason}", err=True)
+        typer.echo(f"Left out: {reason}", err=True)
     typer.echo(f"No label was read, so the model has no score. Check the pictures in {out / 'stages'}.")
     typer.echo(f"Use it with: cropload count PHOTOS --model {shlex.quote(str(out))}")
     raise typer.Exit(1 if made.left_out else 0)

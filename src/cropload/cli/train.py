@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 import typer
 from typer import Argument, Option
 
+from cropload.cli.training import Credit, Licence, Minutes, NonCommercial, training_progress
 from cropload.core.errors import InputError
 
 
@@ -23,7 +24,7 @@ def train(
     start: Annotated[
         str | None, Option("--from", help="Fine-tune this shipped model or model folder.")
     ] = None,
-    minutes: Annotated[float, Option(help="The time budget for training.")] = 20,
+    minutes: Minutes = 20,
     crop: Annotated[
         str | None, Option(help="The crop's name, for reports. Default: that of --from.")
     ] = None,
@@ -40,13 +41,9 @@ def train(
     rate: Annotated[float | None, Option(help="The highest learning rate.")] = None,
     device: Literal["cpu", "cuda"] = "cpu",
     seed: Annotated[int, Option(min=0)] = 0,
-    licence: Annotated[str | None, Option(help="The licence to state on the card.")] = None,
-    non_commercial: Annotated[
-        bool, Option("--non-commercial", help="The data's licence bars commercial use.")
-    ] = False,
-    credit: Annotated[
-        list[str] | None, Option(help="A line for the card that names the data; may be repeated.")
-    ] = None,
+    licence: Licence = None,
+    non_commercial: NonCommercial = False,
+    credit: Credit = None,
     kind: Annotated[
         Literal["scout-counter", "edge", "radial"],
         Option(help="The default detector, Zabawa's berry edges, or Nuske's radial symmetry."),
@@ -56,7 +53,6 @@ def train(
     ] = None,
 ) -> None:
     """Make a model from labelled photos, from scratch or by fine-tuning."""
-    from cropload.cli.training import training_progress
     from cropload.jobs.improve import improve_model, is_app_data
     from cropload.jobs.train import train_model
     from cropload.jobs.train_settings import TrainSettings

@@ -58,7 +58,8 @@ def first_beliefs(files: list[PhotoFile], likenesses: list[Likeness]) -> list[Be
 def revise(beliefs: Beliefs, pixels: Pixels, model: Detector) -> Beliefs:
     """Believe the fruit that `model` finds in several views of the photo, if the teacher agrees."""
     found = agreed_fruit(pixels, model)
-    like_fruit, like_ground = (_at(grid, found.xy, pixels) for grid in vars(beliefs.likeness).values())
+    like_fruit = _at(beliefs.likeness.fruit, found.xy, pixels)
+    like_ground = _at(beliefs.likeness.ground, found.xy, pixels)
     belief = found.score * np.clip(0.3 + like_fruit, 0.3, 1.1) * (like_ground < GROUND_LEVEL)
     sure, refuted = belief >= SURE, (belief < REFUTED) & (like_fruit < FRUIT_LEVEL)
     refuted |= like_ground >= GROUND_LEVEL

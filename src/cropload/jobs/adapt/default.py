@@ -28,7 +28,7 @@ from cropload.train.networks import train_networks
 
 START = "grape-open"
 # Each stage's folder, its share of the time, and the share of its crops from photos as they are.
-STAGES = (("1-pasted", 0.2, 0.05), ("2-field", 0.3, 0.35), ("3-field", 0.5, 0.45))
+STAGES = (("1-pasted", 0.4, 0.05), ("2-field", 0.6, 0.35))
 NEGATIVE_SHARE = 0.1
 LIKENESS_FILE = "likeness.npz"
 RATE = 6e-3

@@ -1,6 +1,7 @@
 """The photos that a new crop is learnt from."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -43,33 +44,44 @@ def field_files(inputs: Sequence[Path]) -> list[Path]:
     return clips + [photo.path for photo in photos]
 
 
-def copy_field(files: Sequence[Path], folder: Path) -> list[PhotoFile]:
-    """Write an even sample of the photos and of the clips' frames into `folder`, upright and reduced."""
+def copy_field(files: Sequence[Path], folder: Path, left_out: list[str]) -> list[PhotoFile]:
+    """Write an even sample of the photos and of the clips' frames into `folder`, upright and reduced.
+
+    What cannot be read is named in `left_out`.
+    """
     kept: list[tuple[str, bytes, int]] = []
     every = 1
-    for number, (name, read) in enumerate(_pictures(files)):
+    for number, (name, read) in enumerate(_pictures(files, left_out)):
         if number % every:
             continue
-        pixels = shrink(read(), FIELD_SIDE_PX)
+        try:
+            pixels = shrink(read(), FIELD_SIDE_PX)
+        except InputError as error:
+            left_out.append(str(error))
+            continue
         kept.append((f"{number + 1:04}-{name[:60]}.jpg", encode_jpeg(pixels, 97), pixels.size // 3))
         # A clip's length is not known beforehand, so the sample is thinned as it grows.
         if len(kept) > MOST_FIELD_PHOTOS or sum(size for *_, size in kept) > MOST_FIELD_PIXELS:
             kept, every = kept[::2], 2 * every
+    if files and not kept:
+        raise InputError(f"No field photo could be read. {left_out[0]}")
     for name, content, _ in kept:
         write_bytes(folder / name, content)
     return [PhotoFile(folder / name, name) for name, *_ in kept]
 
 
-def _pictures(files: Sequence[Path]) -> Iterator[tuple[str, Callable[[], Pixels]]]:
+def _pictures(files: Sequence[Path], left_out: list[str]) -> Iterator[tuple[str, Callable[[], Pixels]]]:
     for path in files:
         if path.suffix.lower() not in VIDEO_SUFFIXES:
             yield path.stem, partial(_read, path)
             continue
-        due_s = 0.0
-        for shot in Footage([path]):
-            if shot.time_s >= due_s:
-                due_s = shot.time_s + FRAME_GAP_S
-                yield path.stem, shot.rgb
+        due_s, footage = 0.0, Footage([path])
+        with suppress(InputError):  # it is among the footage's problems
+            for shot in footage:
+                if shot.time_s >= due_s:
+                    due_s = shot.time_s + FRAME_GAP_S
+                    yield path.stem, shot.rgb
+        left_out += footage.problems
 
 
 def _read(path: Path) -> Pixels:

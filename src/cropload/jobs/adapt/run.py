@@ -12,7 +12,7 @@ from cropload.core.columns import Ints, Pixels
 from cropload.core.errors import InputError
 from cropload.io.atomic import write_bytes
 from cropload.io.output import PictureNames, output_folder, owning
-from cropload.io.photos import PhotoFile, find_photos, read_photo, write_image
+from cropload.io.photos import SKIP_FILE, PhotoFile, find_photos, read_photo, write_image
 from cropload.jobs.adapt.photos import AdaptPhotos, copy_field, field_files
 from cropload.jobs.adapt.settings import AdaptSettings, OnStep
 from cropload.jobs.train import require_training_extra
@@ -31,7 +31,7 @@ _RESULTS = [CARD_FILE, *FILES["scout-counter"].values(), *FILES["deeplab"].value
 
 @dataclass(frozen=True)
 class Adaptation:
-    """The new model's card, and why each photo of picked fruit that was not used was left out."""
+    """The new model's card, and why each photo or clip that could not be used was left out."""
 
     card: Card
     left_out: list[str]
@@ -81,7 +81,7 @@ def adapt_model(
     with owning(out, "adapt"), output_folder(out, "adapt", _RESULTS) as draft:
         _claim(work, [photo.path for photos in given for photo in photos] + orchard, settings)
         on_step("Reading the photos", 0)
-        photos = AdaptPhotos(given[0], given[1], given[2], copy_field(orchard, work / "field"))
+        photos = AdaptPhotos(given[0], given[1], given[2], copy_field(orchard, work / "field", left_out))
         if settings.recipe == "default":
             from cropload.jobs.adapt.default import default_recipe as recipe
         else:
@@ -116,7 +116,7 @@ def labelled_tables(
             write_image(pictures / names.take(files[index].name), draw_regions(pixels, numbers))
         yield pixels, numbers
     if not labelled:
-        raise InputError(f"No photo of picked fruit could be labelled. {left_out[0]}")
+        raise InputError(f"No photo of picked fruit could be labelled. {left_out[-1]}")
 
 
 def _claim(work: Path, files: Sequence[Path], settings: AdaptSettings) -> None:
@@ -130,4 +130,5 @@ def _claim(work: Path, files: Sequence[Path], settings: AdaptSettings) -> None:
             f"{work.parent} holds a run on other photos, or with another recipe, seed or time. "
             "Choose another --out."
         )
+    write_bytes(work / SKIP_FILE, b"")
     write_bytes(record, digest.hexdigest().encode())

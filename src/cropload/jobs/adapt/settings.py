@@ -25,7 +25,7 @@ class AdaptSettings:
 
     crop: str = "fruit"
     recipe: Recipe = "default"
-    minutes: float = 10.0
+    minutes: float = 5.0
     teacher: str | None = None
     device: Literal["cpu", "cuda"] = "cpu"
     seed: int = 0
