@@ -121,7 +121,9 @@ class Recording:
             from rosbags.highlevel import AnyReader
             from rosbags.typesys import Stores, get_typestore
         except ImportError as error:
-            raise InputError(f"{self.path.name} needs: pip install 'cropload[ros]'.") from error
+            raise InputError(
+                f'{self.path.name} needs the ros extra: pip install ".[ros]" in the checkout.'
+            ) from error
         if not self.path.exists():
             raise InputError(f"{self.path} does not exist.")
         try:
