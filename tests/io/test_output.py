@@ -53,6 +53,14 @@ def test_a_users_file_is_never_replaced(tmp_path):
         run(tmp_path, "table.csv")
 
 
+def test_nor_is_one_that_was_put_among_the_results(tmp_path):
+    run(tmp_path, "labels/a.json")
+    (tmp_path / "labels/b.json").write_text("mine")
+    with pytest.raises(InputError, match=r"b\.json was not written by"):
+        run(tmp_path, "labels/a.json", "labels/b.json")
+    assert (tmp_path / "labels/b.json").read_text() == "mine"
+
+
 def test_an_input_is_never_replaced(tmp_path):
     run(tmp_path, "pictures/a.jpg")
     with pytest.raises(InputError, match="is an input"):

@@ -128,16 +128,20 @@ def _refuse_losses(
     ours = {PurePosixPath(name).parts[0] for name in earlier}
     for target in targets:
         if target.name not in ours and (target.is_file() or any(target.iterdir())):
-            raise InputError(
-                f"{out / target.name} was not written by `cropload {command}`, and would be replaced. "
-                "Move it or choose another --out."
-            )
+            raise _foreign(out / target.name, command)
     for name, checksum in earlier.items():
         if _has_changed(out / name, checksum):
             raise InputError(
                 f"{out / name} has been edited, and a new run would lose the edits. "
                 "Move it or choose another --out."
             )
+
+
+def _foreign(path: Path, command: str) -> InputError:
+    return InputError(
+        f"{path} was not written by `cropload {command}`, and would be replaced. "
+        "Move it or choose another --out."
+    )
 
 
 def _has_changed(path: Path, checksum: int | None) -> bool:
@@ -157,6 +161,10 @@ def _publish(
 ) -> None:
     written = [path.relative_to(draft) for path in sorted(draft.rglob("*")) if path.is_file()]
     files = {p.as_posix(): _checksum(draft / p) if p.parts[0] in editable else None for p in written}
+    ours = {name.casefold() for name in earlier}  # some disks ignore letter case
+    for name in files:
+        if name.casefold() not in ours and (out / name).exists():
+            raise _foreign(out / name, command)
     # Recorded first, so that the next run can clear up after an interruption here.
     _write_record(out, command, others | dict.fromkeys(earlier | files))
     for name in earlier.keys() - files.keys():
