@@ -92,5 +92,5 @@ def test_a_lost_scheduler_is_named(cluster):
 
 def test_without_dask_the_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(InputError, match=r"cropload\[cluster\]"):
+    with pytest.raises(InputError, match=r"\.\[cluster\]"):
         list(map_in_order(abs, [1], scheduler="unused"))

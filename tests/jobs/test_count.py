@@ -210,3 +210,9 @@ def test_a_missing_file_among_others_fails_alone(tmp_path):
     save_discs(tmp_path, {"a.png": 4})
     counts = count([tmp_path / "a.png", tmp_path / "gone.jpg"], tmp_path / "out").counts
     assert counts["status"].tolist() == ["ok", "failed"] and "No such file" in counts["note"][1]
+
+
+def test_a_block_named_na_keeps_its_name(tmp_path):
+    photos = save_discs(tmp_path, {"NA_1.png": 2, "null_1.png": 3})
+    plants = cropload.count_photos(photos, model=find_discs, pattern="{block}_{plant}").plants
+    assert plants["block"].tolist() == ["NA", "null"]

@@ -10,7 +10,8 @@ from cropload.core.crops import CROPS, GRAPE, Crop
 from cropload.geometry.scale import flat_sizes
 from cropload.measure.bunches import bunch_extents, compactness
 from cropload.measure.colour import turned
-from cropload.measure.quality import Fault, photo_faults
+from cropload.measure.faults import Fault
+from cropload.measure.quality import photo_faults
 from cropload.measure.sizing import Sizing
 from cropload.measure.traits import measure_traits
 

@@ -1,5 +1,6 @@
 """Writing a file so that it is either whole or untouched."""
 
+import os
 import shutil
 import uuid
 from collections.abc import Iterator
@@ -34,3 +35,12 @@ def write_bytes(path: Path, content: bytes) -> None:
     """Replace `path` with `content` in one step."""
     with replacing(path) as draft:
         draft.write_bytes(content)
+
+
+def link_or_copy(source: Path, path: Path) -> None:
+    """Put the content of `source` at the new `path`, where possible without taking more space."""
+    try:
+        os.link(source, path)
+    except OSError:  # memory cards have no links
+        with replacing(path) as draft:
+            shutil.copyfile(source, draft)

@@ -18,7 +18,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from cropload import __version__
-from cropload.io.atomic import DRAFT, write_bytes
+from cropload.io.atomic import DRAFT, link_or_copy, write_bytes
 
 Item = TypeVar("Item")
 KEPT = ".kept"
@@ -46,11 +46,8 @@ class Piece:
         path.parent.mkdir(parents=True, exist_ok=True)
         if isinstance(content, bytes):
             path.write_bytes(content)
-            return
-        try:
-            os.link(content, path)
-        except OSError:  # memory cards have no links
-            shutil.copyfile(content, path)
+        else:
+            link_or_copy(content, path)
 
 
 class Key(NamedTuple):

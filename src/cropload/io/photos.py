@@ -22,25 +22,15 @@ from cropload.core.ids import natural_order
 from cropload.core.types import Frame
 from cropload.geometry.scale import focal_35mm_to_px
 from cropload.io.atomic import write_bytes
+from cropload.io.decoding import exif_orientation, upright_pixels
 from cropload.io.output import RECORD, result_files
 
 MAX_PIXELS = 250_000_000  # the largest phone cameras make 200 million
 SKIP_FILE = ".cropload-skip"  # marks a folder that is searched only if it is named
-_HEIF_SUFFIXES = {".heic", ".heif", ".hif"}
-PHOTO_SUFFIXES = {
-    ".jpg",
-    ".jpeg",
-    ".jfif",
-    ".mpo",
-    ".png",
-    ".tif",
-    ".tiff",
-    ".webp",
-    ".bmp",
-} | _HEIF_SUFFIXES
+PHOTO_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp"}
+PHOTO_SUFFIXES |= {".heic", ".heif", ".hif"}
 _RAW_SUFFIXES = {".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".raf", ".rw2"}
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
-_TRANSPARENT_GREY = 128
 _STREAM_WORDS = re.compile(r"(?<![a-z])(colou?r|rgb|depths?|aligned|images?|photos?|raw)(?![a-z])")
 
 # Pillow's own limit would refuse a 200 MP photo.
@@ -75,7 +65,7 @@ def find_photos(inputs: Iterable[str | os.PathLike[str]], keep_levels: bool = Fa
         raise InputError(f"No photos (JPEG, PNG, TIFF, WebP or HEIC) in {places}.{hint}")
     common = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
     photos = list(found.values()) if keep_levels else _without_depth(list(found.values()))
-    names = {path: _printable(path.relative_to(common).as_posix()) for path in photos}
+    names = {path: printable(path.relative_to(common).as_posix()) for path in photos}
     return sorted(
         (PhotoFile(*item) for item in names.items()),
         key=lambda photo: (natural_order(photo.name), photo.name),
@@ -145,7 +135,8 @@ def holds_depth(path: Path) -> bool:
         return False
 
 
-def _printable(name: str) -> str:
+def printable(name: str) -> str:
+    """A file's name with any bytes that are not UTF-8 spelt out."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
@@ -157,18 +148,13 @@ def read_photo(path: str | os.PathLike[str], name: str | None = None) -> Frame:
     """
     path = Path(path)
     with opened_image(path) as image:
-        pixels = _decode_jpeg(path) if image.format in ("JPEG", "MPO") and image.mode != "CMYK" else None
-        if pixels is None:
-            pixels = _decode_any(image)
-        orientation = _orientation(image)  # after decoding, which turns a TIFF upright by itself
-        image.close()
-    return Frame(_upright(pixels, orientation), name or _printable(path.name))
+        return Frame(upright_pixels(image, path), name or printable(path.name))
 
 
 def photo_size(path: Path) -> tuple[int, int]:
     """The upright photo's (width, height), from the file's header."""
     with opened_image(path) as image:
-        sideways = image.format != "TIFF" and _orientation(image) >= 5
+        sideways = image.format != "TIFF" and exif_orientation(image) >= 5
         return (image.height, image.width) if sideways else image.size
 
 
@@ -203,7 +189,7 @@ def read_label_image(path: Path) -> Ints:
 @contextmanager
 def opened_image(path: Path) -> Iterator[Image.Image]:
     """Open the header, and turn whatever a decoder raises inside the block into an InputError."""
-    name, limit = _printable(path.name), f"{MAX_PIXELS // 10**6} megapixels"
+    name, limit = printable(path.name), f"{MAX_PIXELS // 10**6} megapixels"
     if path.suffix.lower() in _RAW_SUFFIXES:
         raise InputError(f"{name} is a raw camera file. Export it as JPEG or TIFF.")
     try:
@@ -233,56 +219,6 @@ def _formats_of(path: Path) -> tuple[str, ...]:
 
     pi_heif.register_heif_opener()
     return ("HEIF",)
-
-
-def _decode_jpeg(path: Path) -> Pixels | None:
-    """Decode straight into an array, without the GIL. None leaves an odd but whole file to Pillow."""
-    try:
-        pixels: Pixels = simplejpeg.decode_jpeg(path.read_bytes(), strict=True)
-    except ValueError as error:
-        # Pillow would fill the lost part with grey and say nothing.
-        if any(
-            sign in str(error).lower() for sign in ("premature end", "bad huffman", "instead of rst")
-        ):
-            raise
-        return None
-    return pixels
-
-
-def _decode_any(image: Image.Image) -> Pixels:
-    image.load()
-    if image.mode == "F":
-        raise OSError(0, "its pixels are floating-point numbers; export it with 8 or 16 bits")
-    if image.mode.startswith("I"):  # 16-bit grey, which Pillow would clip
-        grey = (np.asarray(image) >> 8).clip(0, 255).astype(np.uint8)
-        return np.repeat(grey[..., None], 3, axis=2)
-    pixels = np.empty((image.height, image.width, 3), np.uint8)
-    for top in range(0, image.height, 256):  # in strips, since each conversion is a copy
-        strip = image.crop((0, top, image.width, min(top + 256, image.height)))
-        rows = pixels[top : top + 256]
-        if image.has_transparency_data:
-            rgba = np.asarray(strip.convert("RGBA"))
-            rows[:] = rgba[..., :3]
-            rows[rgba[..., 3] == 0] = _TRANSPARENT_GREY
-        else:
-            rows[:] = np.asarray(strip.convert("RGB"))
-    return pixels
-
-
-def _orientation(image: Image.Image) -> int:
-    try:
-        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, TypeError, ValueError):  # viewers show a photo with broken EXIF as stored
-        return 1
-
-
-def _upright(pixels: Pixels, orientation: int) -> Pixels:
-    if 5 <= orientation <= 8:
-        pixels = np.asarray(cv2.transpose(pixels), np.uint8)
-    flip = {2: 1, 3: -1, 4: 0, 6: 1, 7: -1, 8: 0}.get(orientation)
-    if flip is not None:
-        cv2.flip(pixels, flip, dst=pixels)
-    return pixels
 
 
 def encode_jpeg(pixels: Pixels, quality: int = 90) -> bytes:

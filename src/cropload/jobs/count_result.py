@@ -77,7 +77,9 @@ class CountResult:
         if _written_ns(self._store) != self._written_ns:
             raise InputError(f"{folder} has been written again since this count.")
         source = folder / f"{table}.csv" if folder else io.StringIO(self._store.texts[table].getvalue())
-        return pd.read_csv(source, converters=dict.fromkeys(self._text_columns, unguard))
+        as_text = dict.fromkeys(self._text_columns, unguard)
+        # By default a genotype or block named NA would be read as missing.
+        return pd.read_csv(source, converters=as_text, keep_default_na=False, na_values=[""])
 
 
 def _written_ns(store: TableStore) -> int | None:

@@ -20,7 +20,7 @@ from cropload.forecast.counts import combine_views
 from cropload.forecast.settings import BlockSettings
 from cropload.io.settings import validated
 from cropload.io.tables import Table, TableSource, read_table
-from cropload.measure.quality import UNCOUNTABLE
+from cropload.measure.faults import UNCOUNTABLE
 
 _MAX_SIDES, _MAX_CALIBRATION_MB = 8, 20
 _SIDE_WORDS = {word: word[0] for word in ("left", "right", "north", "south", "east", "west")}

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import math
-import os
 import re
 import shutil
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from cropload.core.errors import InputError
 from cropload.core.shapes import ellipse_boxes
 from cropload.core.types import FruitLabels, Labels
 from cropload.evaluate.scores import Scores
-from cropload.io.atomic import replacing
+from cropload.io.atomic import link_or_copy
 from cropload.io.labels import coco_writer
 from cropload.io.output import output_folder
 from cropload.io.photos import photo_size
@@ -190,11 +189,7 @@ def _write_labelled(folder: Path, photos: list[CheckedPhoto]) -> None:
         for photo in photos:
             fruit, size, copy = photo.fruit, photo_size(photo.path), folder / f"{photo.key}.jpg"
             if not copy.exists():  # a photo is read by its content, whatever its suffix
-                try:
-                    os.link(photo.path, copy)
-                except OSError:  # memory sticks have no links
-                    with replacing(copy) as draft:
-                        shutil.copyfile(photo.path, draft)
+                link_or_copy(photo.path, copy)
             box = ellipse_boxes(fruit.ellipse).clip(0, np.tile(size, 2))
             ellipse = np.where(fruit.origin[:, None] == Origin.SIZED, fruit.ellipse, np.nan)
             add(copy.name, size, Labels(FruitLabels(fruit.xy.clip(0, size), box, ellipse)))

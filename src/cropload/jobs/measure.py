@@ -20,7 +20,8 @@ from cropload.jobs.corrections import Review
 from cropload.jobs.detectors import NamedDetector, named_detector
 from cropload.jobs.parallel import PixelBudget, map_in_order
 from cropload.jobs.sources import Depth, Photo, Task, gather_tasks
-from cropload.measure.quality import UNCOUNTABLE, Fault, photo_faults
+from cropload.measure.faults import UNCOUNTABLE, Fault
+from cropload.measure.quality import photo_faults
 from cropload.measure.ranging import DepthCamera
 from cropload.measure.sizing import Sizing, size_fruit
 from cropload.measure.traits import Traits, measure_traits, number_bunches

@@ -1,33 +1,18 @@
 """Whether a photo is good enough to count."""
 
-from enum import StrEnum
-
 import cv2
 import numpy as np
 
 from cropload.core.columns import Floats, Pixels
 from cropload.core.crops import Crop
 from cropload.core.types import Detections
+from cropload.measure.faults import Fault
 
 _LEAST_BERRY_PX, _LEAST_LONE_PX = 12, 9  # berries that touch run together sooner
 _UNCOUNTABLE_PX = 7.5
 _LEAST_BRIGHTNESS = 40  # of 255, in the brightest hundredth of the photo
 _LEAST_SHARPNESS = 0.088  # here a fruit's edge is smeared over about a fifth of its width
 _PATCHES, _PATCH_PX, _LAG = 16, 32, 4
-
-
-class Fault(StrEnum):
-    """What is wrong with a photo, in the words of its note."""
-
-    DARK = "too dark to count"
-    BLURRED = "too blurred to count"
-    BLANK = "no detail to count"
-    TOO_DISTANT = "too distant to count"
-    DISTANT = "distant: the fruit looks so small that some is missed"
-    NO_FRUIT = "no fruit found"
-
-
-UNCOUNTABLE = {Fault.DARK, Fault.BLURRED, Fault.BLANK, Fault.TOO_DISTANT}
 
 
 def photo_faults(pixels: Pixels, fruit: Detections, crop: Crop) -> list[Fault]:

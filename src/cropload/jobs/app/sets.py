@@ -1,6 +1,5 @@
 """A set of photos that share a model, a scale and their tags."""
 
-import os
 import threading
 import time
 from collections.abc import Callable
@@ -17,7 +16,7 @@ from cropload.core.errors import InputError
 from cropload.geometry.scale import Scale
 from cropload.io.kept import fingerprint
 from cropload.io.photo_tags import PhotoTags, tags_from_names, tags_from_table
-from cropload.io.photos import PHOTO_SUFFIXES, PhotoFile, find_photos
+from cropload.io.photos import PHOTO_SUFFIXES, PhotoFile, find_photos, printable
 from cropload.io.settings import validated
 from cropload.jobs.app.folder import (
     OWN_FOLDERS,
@@ -118,10 +117,9 @@ class PhotoSet:
         with suppress(InputError):  # there are none
             found = find_photos(self._loose_places() if self.name == LOOSE else [self.folder])
             if self.name == LOOSE:
-                names = (os.fsencode(photo.path.relative_to(self.folder).as_posix()) for photo in found)
                 found = [
-                    PhotoFile(photo.path, name.decode(errors="backslashreplace"))
-                    for photo, name in zip(found, names, strict=True)
+                    PhotoFile(path, printable(path.relative_to(self.folder).as_posix()))
+                    for path, _ in found
                 ]
             return [photo for photo in found if photo.path.is_file() and self.app.holds(photo.path)]
         return []
