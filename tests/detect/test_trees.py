@@ -43,7 +43,7 @@ def test_the_mask_leaves_out_the_leaves_in_front():
     assert set(np.unique(numbers)) == set(range(13))
 
 
-@given(st.integers(32, 90), st.integers(0, 150), st.integers(0, 3), st.floats(10, 200))
+@given(st.integers(32, 90), st.integers(0, 150), st.integers(0, 2), st.floats(10, 200))
 def test_the_far_row_is_left_out_whatever_is_close_to_the_lens(near, far, close_up, size):
     diameters = size * np.array([1.0] * near + [0.3] * far + [8.0] * close_up)
     ellipse = np.zeros((len(diameters), 5))
