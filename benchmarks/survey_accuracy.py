@@ -21,9 +21,9 @@ from cropload.synth.options import FilmOptions, RowOptions
 
 ROWS, SAMPLES, DRAWS = 6, 20, 1000
 # Leaves enough for an r² of count and weight like the paper's 0.60-0.73.
-VINES = RowOptions(plants=30, leafiness=0.32)
+VINES = RowOptions(plants=30, leafiness=0.45)
 BLOCKS = {
-    8001: (VINES, FilmOptions(fps=5)),
+    8001: (replace(VINES, leafiness=0.32), FilmOptions(fps=5)),
     8002: (replace(VINES, colour="black"), FilmOptions(fps=5, light="sun")),
     8003: (replace(VINES, colour="red"), FilmOptions(fps=5, side="b")),
 }
