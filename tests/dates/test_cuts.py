@@ -79,6 +79,18 @@ def test_counting_the_spikelets_narrows_a_harvest_targets_interval():
     assert cuts[0].low_cm < cuts[1].low_cm < cuts[1].high_cm < cuts[0].high_cm
 
 
+def test_a_density_is_drawn_to_its_groups_only_if_it_could_be_of_it():
+    readout = Readout(typical={"top-early": [0, 0, np.log(11), 0.03]})
+
+    def gap_cm(read_cm, variables=EARLY):
+        return (
+            cut_from_reading(reading(20, read_cm), readout, Policy(), variables).cut_cm - 20 - read_cm
+        ) / 11
+
+    assert gap_cm(1.08) == pytest.approx(1, abs=0.02) and gap_cm(2) == pytest.approx(2)
+    assert gap_cm(1.08, group_variables("top", "early", {"p17": 30})) == pytest.approx(1.08)
+
+
 def test_a_refit_removes_a_bias_and_its_intervals_hold():
     rng = np.random.default_rng(0)
     readings = [reading(rng.uniform(5, 40), rng.uniform(0.8, 2)) for _ in range(700)]

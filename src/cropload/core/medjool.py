@@ -133,7 +133,7 @@ def checked_overrides(overrides: Mapping[str, Any]) -> dict[str, Spread]:
             isinstance(n, int | float) and not isinstance(n, bool) and least <= n <= most
             for n in numbers
         ):
-            raise InputError(f"{key} takes numbers from {least} to {most}, not {str(value)[:40]}.")
+            raise InputError(f"{key} takes numbers from {least} to {most}, not {repr(value)[:40]}.")
         if name not in PER_CLUSTER and (len(numbers) > 3 or numbers != sorted(numbers)):
             raise InputError(f"{key} takes one number, [least, most] or [least, likeliest, most].")
         checked[name] = tuple(map(float, numbers))

@@ -1,7 +1,7 @@
 """From a reading of a photo, or from tape measurements, to a cut and its interval."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import stdtrit
@@ -10,6 +10,7 @@ from cropload.core.columns import Floats
 from cropload.core.cutting import Load, Policy
 from cropload.core.errors import InputError
 from cropload.core.medjool import Variables
+from cropload.dates.prior import Typical, weighed
 from cropload.dates.reading import Reading
 from cropload.dates.views import Reader
 
@@ -48,11 +49,13 @@ class Readout:
         correction: cm added to each level: a constant, and so much for each cm by which the fruit starts
             above 25 cm, and for each by which the level is more than 15 cm above that start.
         spread: the factor from the reader's doubt to the scale of its errors.
+        typical: the groups' densities. A user's refit has none, and goes by the photo alone.
         own_bunches: how many of a user's bunches this was fitted to; 0 for rendered ones.
     """
 
     correction: tuple[float, float, float] = (0.0, 0.0, 0.0)
     spread: float = 1.2
+    typical: Typical = field(default_factory=dict)
     own_bunches: int = 0
     format: int = 1
 
@@ -124,6 +127,7 @@ def cut_from_reading(
     reading: Reading, readout: Readout, policy: Policy, variables: Variables, confidence: float = 0.9
 ) -> Cut:
     """The cut for a photographed bunch."""
+    reading = weighed(reading, readout.typical, variables)
     levels_cm = readout.levels_cm(reading)
     load = _load(levels_cm, reading.fruitlets, variables, policy.spikelets or reading.spikelets)
     doubt_cm = np.interp(policy.cut_cm(load, variables) or 0, levels_cm, reading.doubts_cm)

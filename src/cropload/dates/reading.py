@@ -15,9 +15,9 @@ if TYPE_CHECKING:  # a cut from a tape should not load OpenVINO
     from cropload.runtime.network import MapFunction
 
 _CANDIDATES = 4
-_LEAST_PEAK = 0.1
-_LEAST_PRESENCE = 1.0  # log odds
-_APART_CM = 20.0
+_LEAST_PEAK = 0.2
+# In training the reader seldom meets the places that fool the locator, so it must be very sure here.
+_LEAST_PRESENCE = 5.5  # log odds, and one more for each cm of doubt in where the fruit starts
 _ORIGINS = vote_origins()
 
 
@@ -46,19 +46,38 @@ def read_bunches(
 ) -> list[Reading]:
     """Each bunch whose base shows in an RGB photo, the plainest and most central first."""
     photo, size = Pyramid(pixels), np.array(pixels.shape[1::-1])
+    settled = [
+        (peak, _settle(reader, photo, axis)) for peak, axis in _candidates(locator, photo, mm_per_px)
+    ]
+    seen = [
+        (peak, r)
+        for peak, r in settled
+        if r and (r.axis.base_px >= 0).all() and (r.axis.base_px <= size).all()
+    ]
     found: list[tuple[float, Reading]] = []
-    for peak, axis in _candidates(locator, photo, mm_per_px):
-        for _ in range(2):  # each look centres the next
-            axis = _read(reader, photo, [(axis, False)]).axis
-        views = [(axis.moved(0, up_cm), side) for up_cm, side in product((-3.3, 0, 3.3), (False, True))]
-        reading = _read(reader, photo, views)
-        base = reading.axis.base_px
-        gaps_px = [np.hypot(*(base - other.axis.base_px)) for _, other in found]
-        is_new = min(gaps_px, default=np.inf) * mm_per_px > 10 * _APART_CM
-        if reading.presence > _LEAST_PRESENCE and is_new and (base >= 0).all() and (base <= size).all():
+    for peak, reading in sorted(seen, key=lambda item: item[1].doubts_cm[0] / item[0]):
+        if not any(_within(reading.axis, r.axis) or _within(r.axis, reading.axis) for _, r in found):
             off_centre = np.hypot(*(reading.axis.place(0, 30) / size - 0.5))
             found.append((peak * np.exp(-4 * off_centre**2), reading))
     return [reading for _, reading in sorted(found, key=lambda item: -item[0])]
+
+
+def _within(axis: Axis, other: Axis) -> bool:
+    """Whether a base lies on the other's bunch."""
+    right_cm, up_cm = np.linalg.solve(other.right_and_up.T, axis.base_px - other.base_px)
+    return bool(-20 < up_cm < 140 and abs(right_cm) < 15 + 0.15 * up_cm)
+
+
+def _settle(reader: "MapFunction", photo: Pyramid, axis: Axis) -> Reading | None:
+    """Let each look centre the next, then take the mean of six. None if no bunch is there."""
+    for _ in range(3):
+        reading = _read(reader, photo, [(axis, False)])
+        if reading.presence < 0:
+            return None
+        axis = reading.axis
+    views = [(axis.moved(0, up_cm), side) for up_cm, side in product((-3.3, 0, 3.3), (False, True))]
+    reading = _read(reader, photo, views)
+    return reading if reading.presence > _LEAST_PRESENCE + reading.doubts_cm[0] else None
 
 
 def _candidates(locator: "MapFunction", photo: Pyramid, mm_per_px: float) -> list[tuple[float, Axis]]:

@@ -21,13 +21,10 @@ if TYPE_CHECKING:
 Measured = float | Sequence[float]
 _CM = {"cm": 1.0, "mm": 0.1, "m": 100.0, "in": 2.54}
 _ALIASES = {
-    column: [f"{word}_{unit}" for word in words for unit in _CM] + words
-    for column, words in {
-        "bare": ["bare", "bare_length"],
-        "length": ["spikelet", "spikelet_length", "length"],
-    }.items()
+    "bunch": ["bunch_id", "bunch_no", "bunch_number"],
+    "bare": [f"{word}_{unit}" for word in ("bare", "bare_length") for unit in _CM],
+    "length": [f"{word}_{unit}" for word in ("spikelet", "spikelet_length", "length") for unit in _CM],
 }
-_ALIASES["length"].remove("spikelet")  # that column numbers the spikelets
 
 
 def advise_from_tape(
@@ -55,7 +52,7 @@ def advise_from_tape(
     bare, length, count = (
         np.array(values, float, ndmin=1) for values in (bare_cm, spikelet_cm, fruitlets)
     )
-    if not len(bare) == len(length) == len(count) > 0:
+    if not len(bare) == len(length) == len(count) > 0 or np.isnan([bare, length, count]).any():
         raise InputError("Give a bare length, a length and a number of fruitlets for each spikelet.")
     if not ((length >= 10) & (length <= 200)).all():
         raise InputError("A spikelet's length must be from 10 to 200 cm.")
@@ -79,13 +76,15 @@ def thin_from_tape(
 ) -> list[Advice]:
     """As `advise_from_tape`, for a table with a row for each spikelet. `out` is for `cuts.csv`.
 
-    Its columns are `bare_cm`, `spikelet_cm` and `fruitlets`, and may include `bunch`, `whorl`, `period`,
-    and a bunch's `block`, `row` and `tree`. An empty `bunch` continues the one above.
+    Its columns are `bunch`, `bare_cm`, `spikelet_cm` and `fruitlets`, and may include `block`, `row`,
+    `tree`, `whorl` and `period`. An empty cell in those, or in `bunch`, repeats the one above.
     """
     from cropload.io.tables import read_table
 
     check_confidence(confidence)
-    table = read_table(source, ["bare", "length", "fruitlets"], _ALIASES, "The table of spikelets")
+    table = read_table(
+        source, ["bunch", "bare", "length", "fruitlets"], _ALIASES, "The table of spikelets"
+    )
     if not len(table):
         raise InputError(f"{table.name} has no rows.")
     if not ((whorl or "whorl" in table) and (period or "period" in table)):
@@ -98,7 +97,7 @@ def thin_from_tape(
     keys = [
         column for column in ("block", "row", "plant", "whorl", "period", "bunch") if column in table
     ]
-    rows_of, above = defaultdict(list), {"whorl": whorl or "", "period": period or "", "bunch": "1"}
+    rows_of, above = defaultdict(list), {"whorl": whorl or "", "period": period or ""}
     for row, *cells in zip(range(len(table)), *map(table.text, keys), strict=True):
         above = above | {key: cell for key, cell in zip(keys, cells, strict=True) if cell}
         rows_of[tuple(above.get(key, "").casefold() for key in keys)].append((row, above))
@@ -106,7 +105,7 @@ def thin_from_tape(
     found = []
     for listed in rows_of.values():
         rows, bunch = [row for row, _ in listed], listed[0][1]
-        name = " / ".join(bunch.get(key, "") for key in keys if key != "period") or "1"
+        name = " / ".join(bunch.get(key, "") for key in keys if key != "period")
         try:
             advice = advise_from_tape(
                 bunch["whorl"].lower(),

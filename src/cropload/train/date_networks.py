@@ -14,8 +14,6 @@ from cropload.train.date_tasks import LocatorTask, ReaderTask, Scene
 from cropload.train.export import export_int8
 from cropload.train.loop import fit, save_weights
 
-_LOCATOR_SHARE = 0.16
-
 
 def train_date_networks(
     bunches: Sequence[Scene],
@@ -25,6 +23,7 @@ def train_date_networks(
     *,
     seconds: float,
     rate: float,
+    locator_share: float = 0.16,
     start: Path | None = None,
     device: str = "cpu",
     on_step: Callable[[str, float, float], None] = lambda name, spent_s, loss: None,
@@ -36,7 +35,7 @@ def train_date_networks(
     both, files, rng = nn.ModuleDict(networks), FILES["thinning"], np.random.default_rng(0)
     if start:
         both.load_state_dict(load_file(start))
-    for task, share in zip(tasks, (_LOCATOR_SHARE, 1 - _LOCATOR_SHARE), strict=True):
+    for task, share in zip(tasks, (locator_share, 1 - locator_share), strict=True):
         fit(
             networks[task.name],
             task.draw,

@@ -22,7 +22,7 @@ _ORIGINS = torch.from_numpy(vote_origins())
 _UNITS = torch.from_numpy(Reader.UNITS)
 _IS_PLACE = _UNITS >= 5
 _TOLERANCE = torch.from_numpy(Reader.TOLERANCES)
-_IMPORTANCE = torch.tensor([0.3, 1, 0.3, 0.6, 0.2, 0, 0.7, 0.7, 2, 0.7, 0.3, 0.2])
+_IMPORTANCE = torch.tensor([0.3, 1.6, 0.3, 1.2, 0.2, 0, 0.7, 0.7, 2, 0.7, 0.3, 0.2])
 
 
 @dataclass(frozen=True, eq=False)
@@ -147,14 +147,14 @@ class ReaderTask:
         truth[Reader.PRESENCE] = 0
         if scene.axis is None or scene.truth is None or scene.parts is None:
             seen = _anywhere(photo, rng)
-        elif rng.random() < 0.03:  # a bunch, but not from its base
-            seen = scene.axis.moved(rng.normal(0, 15), rng.uniform(30, 70), rng.uniform(0, 2 * np.pi))
+        elif rng.random() < 0.04:  # a bunch, but not from its base
+            turn = rng.uniform(0, 2 * np.pi) if rng.random() < 0.6 else rng.normal(0, 0.3)
+            seen = scene.axis.moved(rng.normal(0, 12), rng.uniform(32, 75), turn)
         else:
             stretch, astray = rng.lognormal(0, scene.stretch), rng.choice([0.3, 0.3, 1])
-            base, turn = (
-                np.array([rng.normal(0, 2.5 * astray), rng.uniform(-6, 6)]),
-                rng.normal(0, 0.1 * astray),
-            )
+            # On a narrow bunch the locator can be far out, along the rachis.
+            along_cm = rng.uniform(-5, 5) if astray < 1 else rng.uniform(-19, 12)
+            base, turn = np.array([rng.normal(0, 2.5 * astray), along_cm]), rng.normal(0, 0.1 * astray)
             turned = replace(scene.axis, mm_per_px=scene.axis.mm_per_px * stretch).moved(0, 0, -turn)
             seen, side = turned.moved(*-base), -1 if mirrored else 1
             truth = scene.truth.copy()
@@ -178,6 +178,10 @@ class ReaderTask:
         # A level is of use as a height above the base.
         errors[:, Reader.LEVELS] -= errors[:, Reader.BASE_Y, None].clone()
         answer = torch.log1p(errors.abs() / tolerance)
+        spans = errors[:, Reader.LEVELS] - errors[:, Reader.LEVELS.start, None]
+        density = (known * importance)[:, Reader.LEVELS] * torch.log1p(
+            spans.abs() / tolerance[Reader.LEVELS]
+        )
         doubt = (weights.detach() * maps[..., Reader.DOUBTS]).sum(1)
         honesty = doubt + ((errors.detach().abs() / tolerance) * torch.exp(-doubt)).clamp(max=12)
 
@@ -191,5 +195,5 @@ class ReaderTask:
         per_quantity = known * importance * (answer + 0.6 * each + 0.04 * focus + 0.1 * honesty)
         bce = functional.binary_cross_entropy_with_logits
         drawn = bce(maps[..., Reader.PARTS], parts, reduction="none").mean((1, 2)) * present
-        total: Tensor = per_quantity.sum(1) + 25 * drawn
+        total: Tensor = per_quantity.sum(1) + 0.5 * density.sum(1) + 25 * drawn
         return total.mean() + 0.5 * bce(pooled[:, Reader.PRESENCE], present)
