@@ -24,9 +24,7 @@ def spoilings(path, times=60):
         yield
 
 
-@pytest.mark.filterwarnings(
-    "ignore::shapefile.PossiblyCorruptFileHeader", "ignore::shapefile.CorruptDbfRecord"
-)
+@pytest.mark.filterwarnings("ignore")  # the shapefile library warns of much that it can still read
 @pytest.mark.parametrize("suffix", [".geojson", ".shp", ".dbf", ".shx", ".prj"])
 def test_a_spoilt_layout(tmp_path, suffix):
     lines = [np.array([[8, 45 + n / 4e4], [8.0002, 45 + n / 4e4]]) for n in range(2)]
