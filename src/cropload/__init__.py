@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from cropload.io.labels import read_dataset as read_dataset
     from cropload.io.photos import read_photo as read_photo
     from cropload.io.positions import read_positions as read_positions
+    from cropload.io.ros_topics import Topics as Topics
     from cropload.jobs.adapt.run import Adaptation as Adaptation
     from cropload.jobs.adapt.run import adapt_model as adapt_model
     from cropload.jobs.adapt.settings import AdaptSettings as AdaptSettings
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from cropload.jobs.survey.run import Survey as Survey
     from cropload.jobs.survey.run import survey_block as survey_block
     from cropload.jobs.survey.settings import init_survey as init_survey
+    from cropload.jobs.survey.views import plant_views as plant_views
     from cropload.jobs.synth_dates import synth_dates as synth_dates
     from cropload.jobs.synth_row import synth_row as synth_row
     from cropload.jobs.synth_vines import synth_vines as synth_vines
@@ -127,6 +129,8 @@ _HOMES = {
     "thin_from_tape": "jobs.thin_tape",
     "refit_dates": "jobs.thin_refit",
     "run_date_study": "jobs.thin_study",
+    "Topics": "io.ros_topics",
+    "plant_views": "jobs.survey.views",
 }
 __all__ = list(_HOMES)
 

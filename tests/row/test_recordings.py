@@ -80,6 +80,7 @@ def test_a_recording_brings_its_own_scale(tmp_path, store, colour, depth, positi
         walk(tmp_path, store, colour, depth, position), None, SETTINGS, model=trees.detect
     )
     assert (result.scale_source, result.problems) == (source, ())
+    assert result.capture == ("video with depth" if depth else "video")
     assert result.length_m == pytest.approx(np.ptp(trees.PLACES_M), rel=0.03)
     assert np.median(result.fruit.diameter_mm) == pytest.approx(1000 * trees.FRUIT_M, rel=0.06)
 

@@ -10,7 +10,7 @@ from pyproj import CRS, Geod, Transformer
 
 from cropload import InputError, init_survey, read_layout
 from cropload.forecast.thinning import excess_kg
-from cropload.geometry.layout import RowLine
+from cropload.geometry.layout import RowLine, nearest_line
 
 EARTH = Geod(ellps="WGS84")
 # Two rows, 30 m long and 3 m apart, that run north.
@@ -140,7 +140,7 @@ def test_the_cornell_robot_passes_each_row_in_turn(tmp_path, real_data):
     layout = layout_of(tmp_path, **{key: str(folder / name) for key, name in files.items()})
     assert (len(layout.rows), layout.plants) == (7, 467)
     log = pd.read_csv(folder / "Image_GPS.csv")[["Longitude", "Latitude"]].to_numpy()
-    row, distance_m = layout.nearest_row(layout.origin.to_metres(log))
+    row, distance_m = nearest_line([row.line for row in layout.rows], layout.origin.to_metres(log))
     assert np.median(distance_m) < layout.row_spacing_m / 2
     assert np.count_nonzero(np.diff(row)) < 20
 

@@ -1,5 +1,6 @@
 """`cropload init`, `cropload survey` and `cropload demo`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,7 +26,7 @@ def init(
 
     settings = init_survey(folder, model)
     typer.echo(f"Put the clips in {folder / 'clips'}, describe the block in {settings},")
-    typer.echo(f"then run: cropload survey {folder}")
+    typer.echo(f"then run: cropload survey {shlex.quote(str(folder))}")
 
 
 def survey(

@@ -114,10 +114,6 @@ class Layout:
         length_m = sum(row.line.length_m for row in self.rows)
         return length_m * self.row_spacing_m / 1e4 if self.row_spacing_m else None
 
-    def nearest_row(self, xy: Floats) -> tuple[Ints, Floats]:
-        """For (N, 2) places, the index of the nearest row and the distance to it in metres."""
-        return nearest_line([row.line for row in self.rows], xy)
-
 
 def nearest_line(lines: Sequence[RowLine], xy: Floats) -> tuple[Ints, Floats]:
     """For (N, 2) places, the index of the nearest line and the distance to it."""

@@ -91,7 +91,9 @@ def measure_row(
     if depth and intrinsics is None:
         raise InputError("Depth images need the camera's intrinsics or its focal length.")
     folder = (
-        nullcontext() if out is None else output_folder(Path(out), "row", ROW_RESULTS, footage.parts)
+        nullcontext()
+        if out is None
+        else output_folder(Path(out), "row", ROW_RESULTS, footage.parts, ["plants.csv"])
     )
     with folder as draft, ThreadPoolExecutor(1) as worker:
         detector, shots = named_detector(model, device=device), iter(footage)
@@ -177,7 +179,7 @@ def write_row(out: Path, result: RowResult, detector: NamedDetector, names: dict
         "side": names["side"],
     }
     first |= {name: plants[name] for name in ("count", "seen_share", "status")}
-    last = {"capture": "video", "crop": detector.crop.name}
+    last = {"capture": result.capture, "crop": detector.crop.name}
     _write_table(out / "plants.csv", first | {"model_id": result.model_id} | plants | last)
     write_image(out / "row.jpg", draw_row(result), quality=85)
     for sample in result.samples:

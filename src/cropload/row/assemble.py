@@ -75,6 +75,7 @@ def assemble(film: Film, settings: RowSettings, log: PositionLog | None) -> RowR
         tiles=tuple(_tile(strip, sign, placing) for strip in film.strips),
         problems=placing.problems,
         misfit=misfit,
+        capture="video" if all(np.isnan(v.pose.depth_m) for v in views) else "video with depth",
         notes=placing.notes,
     )
 

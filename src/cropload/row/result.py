@@ -124,6 +124,7 @@ class RowResult:
         problems: input that could not be read or used.
         misfit: why the film does not fit the stated row, whose plants are then unmeasured; or empty.
         notes: what else a user should know.
+        capture: how it was filmed, which a calibration must match.
         starts_s: the time at which each of the film's files begins.
     """
 
@@ -142,5 +143,6 @@ class RowResult:
     samples: tuple[Sample, ...] = ()
     problems: tuple[str, ...] = ()
     misfit: str = ""
+    capture: str = "video"
     notes: tuple[str, ...] = ()
     starts_s: tuple[float, ...] = ()

@@ -54,6 +54,7 @@ class PassRecord(BaseModel):
     diameter_mm: list[float]
     gaps: list[tuple[float, float, str]]
     sizes: dict[int, int] = {}
+    capture: str = ""
     problems: list[str] = []
     notes: list[str] = []
 
@@ -251,6 +252,7 @@ def _record_of(result: RowResult) -> PassRecord:
         np.round(10 * diameters[np.isfinite(diameters)]).astype(int), return_counts=True
     )
     return PassRecord(
+        capture=result.capture,
         count=result.plants.count.tolist(),
         seen_share=result.plants.seen_share.tolist(),
         status=result.plants.status.tolist(),

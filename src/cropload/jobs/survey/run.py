@@ -100,7 +100,7 @@ def survey_block(
     plan_is_samples = (out / PLAN_FILE).resolve() == (folder / settings.weights.samples).resolve()
     keeps_plan = is_edited(out, PLAN_FILE) or (plan_is_samples and (out / PLAN_FILE).exists())
     results = _RESULTS if keeps_plan else [*_RESULTS, PLAN_FILE]
-    with output_folder(out, "survey", results, inputs, editable=[PLAN_FILE]) as draft:
+    with output_folder(out, "survey", results, inputs, editable=[PLAN_FILE, "plants.csv"]) as draft:
         passes = measure_passes(
             folder, out / "passes", settings, layout, detector, workers, scheduler, progress
         )

@@ -40,7 +40,8 @@ def count_table(
         .fillna({"seen_share": 0})
     )
     table = table[[*table.columns.drop("status"), "status"]]
-    return table.assign(model_id=detector.model_id, capture="video", crop=detector.crop.name)
+    capture = " and ".join(sorted({each.record.capture for each in passes} - {""})) or "video"
+    return table.assign(model_id=detector.model_id, capture=capture, crop=detector.crop.name)
 
 
 def plant_table(layout: Layout, block: Block, forecast: BlockForecast | None) -> pd.DataFrame:
