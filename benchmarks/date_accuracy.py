@@ -112,7 +112,7 @@ def without_bunches(seed: int) -> dict[str, Callable[[], Iterator[Pixels]]]:
     return sets
 
 
-def main(count: int = 40, seed: int = 77, name: str = SHIPPED_MODEL) -> None:
+def main(count: int = 40, seed: int = 79, name: str = SHIPPED_MODEL) -> None:
     pd.set_option("display.width", 200, "display.max_columns", 20, "display.precision", 2)
     print(bunch_model(), end="\n\n")
     model, first = load_date_model(name), seed * 1_000_000

@@ -22,7 +22,7 @@ from cropload.synth.date_options import DateOptions, DateSetting
 from cropload.synth.date_scene import render_dates
 from cropload.train.date_networks import train_date_networks
 
-HELD_OUT, MINUTES = 450, 27.0
+HELD_OUT, MINUTES = 720, 27.0
 CARD = Card(
     name="medjool",
     licence="CC BY 4.0",
@@ -60,7 +60,7 @@ def calibrate(out: Path) -> None:
     }
     model, readings, cuts_cm = load_date_model(out), [], []
     for index in range(HELD_OUT):
-        overrides = {"bare_cm": [5, 45]} if index % 5 < 2 else {}
+        overrides = {"bare_cm": [5, 5, 45]} if index % 5 < 2 else {}
         setting: DateSetting = "fronds" if index % 2 else "plain"
         options = DateOptions(*GROUPS[index % len(GROUPS)], overrides, setting=setting)
         photo = render_dates(2 * FIRST_SEED + index, options)

@@ -26,7 +26,7 @@ FIRST_SEED = 10**12  # far from any that `cropload synth dates` is likely to be 
 SHARD = 250
 # Shards of all kinds, then of the groups whose base is hardest to find, then of any density.
 MIXED_SHARDS, FIRST_SHARDS, SHARDS = 40, 46, 58
-NARROW: list[tuple[Whorl, Period]] = [("top", "early")] * 3 + [("middle", "early")]
+NARROW = [GROUPS[0]] * 3 + [GROUPS[3]]  # top and middle whorl, early
 OPEN_SETS = ("apple", "pomegranate", "table-grapes")
 
 

@@ -17,7 +17,6 @@ from cropload.dates.views import Reader
 LEAST_MEASURED = 10
 _TAIL_DEGREES = 6  # errors have heavier tails than a normal's
 _TAPE_BARE_CM = 2.0  # the least that we take spikelets' bare lengths to differ by
-_TYPICAL_CM = np.array([0.0, 25.0, 15.0])
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class Readout:
     """What is fitted to measured bunches.
 
     Attributes:
-        correction: cm added to each level: a constant, and so much for each cm by which the fruit starts
-            above 25 cm, and for each by which the level is more than 15 cm above that start.
+        correction: cm added to each level: a constant; then so much a cm by which the fruit starts
+            above 25 cm, by which it starts below 20 cm, and by which the level is over 15 cm above that.
         spread: the factor from the reader's doubt to the scale of its errors.
         typical: the groups' densities. A user's refit has none, and goes by the photo alone.
         own_bunches: how many of a user's bunches this was fitted to; 0 for rendered ones.
     """
 
-    correction: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    correction: Sequence[float] = (0.0, 0.0, 0.0, 0.0)
     spread: float = 1.2
     typical: Typical = field(default_factory=dict)
     own_bunches: int = 0
@@ -62,10 +61,10 @@ class Readout:
     def __post_init__(self) -> None:
         if self.format != 1:
             raise ValueError("it needs a newer cropload")
-        if np.shape(self.correction) != (3,) or not (
+        if np.shape(self.correction) != (4,) or not (
             np.isfinite(self.correction).all() and self.spread > 0
         ):
-            raise ValueError("it needs three corrections and a spread above 0")
+            raise ValueError("it needs four corrections and a spread above 0")
 
     def levels_cm(self, reading: Reading) -> Floats:
         """The reading's levels, corrected."""
@@ -75,7 +74,8 @@ class Readout:
 
 
 def _terms(start_cm: float, levels_cm: Floats) -> Floats:
-    return np.asarray(np.stack(np.broadcast_arrays(1, start_cm, levels_cm - start_cm), -1) - _TYPICAL_CM)
+    terms = 1, start_cm - 25, max(20 - start_cm, 0), levels_cm - start_cm - 15
+    return np.stack(np.broadcast_arrays(*terms), -1)
 
 
 def check_confidence(confidence: float) -> None:
@@ -190,7 +190,7 @@ def fit_readout(
     weighted, misses = terms / doubts_cm[:, None], (cuts_cm - read_cm) / doubts_cm
     noise = max(1.5 * float(np.median(np.abs(misses - np.median(misses)))), 1.0)
     solver = np.linalg.solve(
-        weighted.T @ weighted + np.diag(noise / np.array([20, 0.2, 0.2])) ** 2, weighted.T
+        weighted.T @ weighted + np.diag(noise / np.array([20, 0.2, 0.1, 0.2])) ** 2, weighted.T
     )
     correction = solver @ misses
     left_out = (misses - weighted @ correction) / (1 - np.einsum("ij,ji->i", weighted, solver))

@@ -18,6 +18,7 @@ then its deviation."""
 _LEVEL = Reader.FRUITLETS.index(int(PER_SPIKELET))
 _STARTS_CM = (5, 45)
 _TYPICAL_SHARE, _OTHERS_DEVIATION = 0.85, 0.5
+_SPAN_WEIGHT = 0.5  # on held-out bunches, a doubt in the span tells half as much as one in the start
 
 
 def fit_typical(starts_cm: Floats, cuts_cm: Floats) -> list[float]:
@@ -49,6 +50,6 @@ def weighed(reading: Reading, typical: Typical, variables: Variables) -> Reading
     return replace(
         reading,
         levels_cm=start_cm + stretch * spans_cm,
-        doubts_cm=np.hypot(reading.doubts_cm[0], stretch * spans_cm * np.sqrt(variance)),
+        doubts_cm=np.hypot(reading.doubts_cm[0], _SPAN_WEIGHT * stretch * spans_cm * np.sqrt(variance)),
         fruitlets=reading.fruitlets / stretch,
     )

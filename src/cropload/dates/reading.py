@@ -15,9 +15,9 @@ if TYPE_CHECKING:  # a cut from a tape should not load OpenVINO
     from cropload.runtime.network import MapFunction
 
 _CANDIDATES = 4
-_LEAST_PEAK = 0.2
+_LEAST_PEAK = 0.1
 # In training the reader seldom meets the places that fool the locator, so it must be very sure here.
-_LEAST_PRESENCE = 5.5  # log odds, and one more for each cm of doubt in where the fruit starts
+_LEAST_PRESENCE = 4.5  # log odds, and one more for each cm of doubt in where the fruit starts
 _ORIGINS = vote_origins()
 
 

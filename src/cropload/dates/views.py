@@ -76,7 +76,7 @@ class Axis:
     def right_and_up(self) -> Floats:
         """(2, 2) the photo's pixels in one cm across the bunch, and in one cm along it."""
         cos, sin = np.cos(self.angle), np.sin(self.angle)
-        return np.array([[cos, sin], [sin, -cos]], float) * (10 / self.mm_per_px)
+        return np.asarray(np.array([[cos, sin], [sin, -cos]]) * 10 / self.mm_per_px)
 
     def place(self, right_cm: float, up_cm: float) -> Floats:
         """The pixel position of a point given from the base."""
