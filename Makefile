@@ -1,7 +1,7 @@
 PYTHON ?= python3
 OUT ?= results
 
-.PHONY: demo count test lint
+.PHONY: demo count serve test lint
 
 demo: .venv/installed
 	.venv/bin/cropload demo --out "$(OUT)/demo"
@@ -9,6 +9,9 @@ demo: .venv/installed
 count: .venv/installed
 	@test -n "$(PHOTOS)" || { echo "Usage: make count PHOTOS=path/to/photos"; exit 2; }
 	.venv/bin/cropload count "$(PHOTOS)" --out "$(OUT)/count"
+
+serve: .venv/web-installed
+	.venv/bin/cropload serve
 
 test: .venv-dev/installed
 	OMP_NUM_THREADS=1 .venv-dev/bin/pytest -q --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -22,6 +25,10 @@ lint: .venv-dev/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/web-installed: .venv/installed
+	.venv/bin/pip install --quiet --editable ".[web]"
 	touch $@
 
 .venv-dev/installed: pyproject.toml

@@ -30,7 +30,7 @@ from cropload.train.likeness import Teacher, likeness_between
 from cropload.train.networks import train_networks
 
 DATA = Path(os.environ["CROPLOAD_DATA"])
-JOINT_MINUTES, TUNING_MINUTES = 13, 4
+JOINT_MINUTES, TUNING_MINUTES = 13, 5
 # Chosen on every third training photo, held out of a shorter run.
 THRESHOLDS = {"pomegranate": Thresholds(0.06, 0.3, far=0.35), "apple": Thresholds(0.06, 0.32, far=0.5)}
 # The apple photos are too close for `adapt` to find their ground. The lower half of this one is grass.
@@ -51,10 +51,10 @@ def main() -> None:
 
     def lessons(own: Orchard, other: Orchard, seed: int) -> list[Source]:
         return [
-            field_source(own.field, 0.42),
-            pasted_source(own.field, own.cutouts, 0.42, seed),
-            pasted_source(other.field, own.cutouts, 0.13, seed + 1),
-            pasted_source(grassy, own.cutouts, 0.03, seed + 2),
+            field_source(own.field, 0.36),
+            pasted_source(own.field, own.cutouts, 0.36, seed),
+            pasted_source(other.field, own.cutouts, 0.22, seed + 1),
+            pasted_source(grassy, own.cutouts, 0.06, seed + 2),
         ]
 
     def train(name: str, sources: list[Source], start: str, minutes: float, rate: float) -> None:
@@ -77,8 +77,8 @@ def main() -> None:
 
     both = lessons(pomegranate, apple, 10) + lessons(apple, pomegranate, 20)
     train("both", both, "apple-adapted", JOINT_MINUTES, RATE)
-    train("pomegranate", lessons(pomegranate, apple, 30), "both", TUNING_MINUTES, RATE / 3)
-    train("apple", lessons(apple, pomegranate, 40), "both", TUNING_MINUTES, RATE / 3)
+    train("pomegranate", lessons(pomegranate, apple, 30), "both", TUNING_MINUTES, RATE / 2)
+    train("apple", lessons(apple, pomegranate, 40), "both", TUNING_MINUTES, RATE / 2)
 
 
 def read_orchard(crop: str) -> Orchard:

@@ -57,8 +57,11 @@ def test_an_unknown_name_lists_the_shipped_ones():
         load_model("gape")
 
 
-def test_only_the_model_without_wgisd_is_for_commercial_use():
+def test_only_the_models_without_wgisd_are_for_commercial_use():
     assert {card.name: card.commercial_use for card in list_models()} == {
+        "apple": True,
+        "medjool": True,
+        "pomegranate": True,
         "grape": False,
         "grape-edge": False,
         "grape-open": True,

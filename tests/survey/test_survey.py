@@ -56,6 +56,7 @@ def block(tmp_path, monkeypatch):
             fruit=SimpleNamespace(diameter_mm=np.array([12.0, 12.0, np.nan]), plant=np.array([1, 2, 3])),
             track=SimpleNamespace(time_s=np.arange(10.0)),
             gaps=Gaps.concatenate([]),
+            capture="video",
             misfit="",
             problems=(),
             notes=(),

@@ -135,7 +135,7 @@ def test_fruit_pasted_on_the_ground_is_no_crop(tmp_path):
     like = Likeness(*np.zeros((2, 28, 34), np.float32))
     like.ground[14:] = 1
     beliefs = first_beliefs([PhotoFile(tmp_path / "a.png", "a")], [like])[0]
-    scenes = [lessons.pasted_scene(beliefs, [BALL], [seed]) for seed in range(9)]
+    scenes = [lessons.pasted_scene(beliefs, [BALL], [seed]) for seed in range(20)]
     low = np.concatenate([s.labels.fruit.xy[:, 1] / s.photo.height > 0.75 for s in scenes])
     share = np.concatenate([scene.labels.fruit.visible_share for scene in scenes])
     assert low.any()

@@ -10,7 +10,7 @@ import numpy as np
 from cropload.core.columns import Bools, Floats, Pixels
 from cropload.core.types import COUNTABLE, FruitLabels, Labels
 from cropload.io.photos import PhotoFile, read_photo
-from cropload.jobs.adapt.beliefs import Beliefs, covered
+from cropload.jobs.adapt.beliefs import GROUND_LEVEL, Beliefs, covered
 from cropload.synth.pasting import Cutout, paste_fruit
 from cropload.train.examples import Example, Source
 from cropload.train.likeness import CELL_PX, FRUIT_LEVEL, TILE_CELLS
@@ -19,8 +19,10 @@ from cropload.train.teacher import OUTLINE_WEIGHT
 SCENES = 400
 SCENE_PX = 800
 LARGEST_PASTED_PX = 44
-# Pasted fruit covers about this share of the canopy, and of the ground.
-CANOPY_COVER, GROUND_COVER = 0.1, 0.022
+# Pasted fruit covers about this share of the canopy, or of the ground.
+COVER = 0.1
+# Of the scenes from photos that show ground, these are of fallen fruit.
+FALLEN_SHARE = 0.3
 TEACHER_SCENES = 60
 
 
@@ -54,7 +56,7 @@ def field_source(field: Sequence[Beliefs], weight: float) -> Source:
 def pasted_source(
     field: Sequence[Beliefs], cutouts: Sequence[Cutout], weight: float, seed: int
 ) -> Source:
-    """Parts of the photos with fruit pasted among the leaves, and on the ground, where it is no crop."""
+    """Parts of the photos with fruit pasted among the leaves, or on the ground, where it is no crop."""
     return Source(
         [
             partial(pasted_scene, field[number % len(field)], cutouts, (seed, number))
@@ -72,6 +74,10 @@ def pasted_scene(beliefs: Beliefs, cutouts: Sequence[Cutout], seed: Sequence[int
     photo = np.asarray(cv2.resize(photo, None, None, zoom, zoom, cv2.INTER_AREA), np.uint8)
     size = np.minimum(photo.shape[:2], SCENE_PX)
     corner = rng.integers(photo.shape[:2] - size + 1)
+    ground = np.argwhere(beliefs.likeness.ground > GROUND_LEVEL)
+    if fallen := len(ground) > 30 and rng.random() < FALLEN_SHARE:
+        middle = rng.choice(ground) * CELL_PX * zoom
+        corner = (middle - size / 2).astype(int).clip(0, photo.shape[:2] - size)
     window = np.s_[corner[0] : corner[0] + size[0], corner[1] : corner[1] + size[1]]
 
     def cut(grid: np.ndarray) -> np.ndarray:
@@ -88,21 +94,23 @@ def pasted_scene(beliefs: Beliefs, cutouts: Sequence[Cutout], seed: Sequence[int
     known = known[(np.abs(known.xy - size[::-1] / 2) - size[::-1] / 2).max(1, initial=0) < diameter]
     fruit_like, ground_like = cut(beliefs.likeness.fruit), cut(beliefs.likeness.ground)
     vacant = (fruit_like < FRUIT_LEVEL) & (photo[window][::4, ::4].max(2) > 4)
-    hanging = _scatter(vacant & (ground_like < 0.25), diameter * zoom, CANOPY_COVER, rng)
-    fallen = _scatter(vacant & (ground_like > 0.8), diameter * zoom, GROUND_COVER, rng)
+    places = _scatter(
+        vacant & (ground_like > GROUND_LEVEL if fallen else ground_like < 0.25), diameter * zoom, rng
+    )
+    places[:, 3] *= 0.3 if fallen else 1
     in_front = covered(known.ellipse[known.visible_share > 0], 1, tuple(size))
-    pixels, pasted, _ = paste_fruit(photo[window], cutouts, np.vstack([fallen, hanging]), in_front, rng)
-    share = pasted.visible_share * (np.arange(len(pasted)) >= len(fallen))
+    pixels, pasted, _ = paste_fruit(photo[window], cutouts, places, in_front, rng)
+    share = pasted.visible_share * (not fallen)
     # On a tree a person counts smaller slivers than in a bunch.
     pasted = replace(pasted, visible_share=np.maximum(share, np.minimum(1.7 * share, 1.1 * COUNTABLE)))
     example = Example.of(pixels, Labels(FruitLabels.concatenate([known, pasted])))
     return replace(example, doubtful=cut(beliefs.doubtful))
 
 
-def _scatter(allowed: Bools, diameter: float, cover: float, rng: np.random.Generator) -> Floats:
+def _scatter(allowed: Bools, diameter: float, rng: np.random.Generator) -> Floats:
     """Places for fruit in the `allowed` cells of 4 px, a third of it touching another."""
     cells = np.argwhere(allowed)[:, ::-1]
-    count = min(int(rng.uniform(0.3, 1.2) * cover * 16 * len(cells) / diameter**2), 70)
+    count = min(int(rng.uniform(0.3, 1.2) * COVER * 16 * len(cells) / diameter**2), 70)
     if not count:
         return np.empty((0, 4))
     centres = 4.0 * cells[rng.integers(len(cells), size=count)]
