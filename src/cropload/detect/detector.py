@@ -9,6 +9,7 @@ import numpy as np
 from cropload.core.columns import Ints, Pixels
 from cropload.core.types import Detections, Frame
 from cropload.detect.counter import decode_maps, read_patches
+from cropload.detect.fallen import has_fallen
 from cropload.detect.far_row import on_far_row
 from cropload.detect.grouping import STRAY_SCORE, group_bunches
 from cropload.detect.masks import visible_pixels
@@ -55,7 +56,8 @@ class ScoutedModel(Model):
         if self.card.bunches:
             fruit = replace(fruit, bunch=group_bunches(fruit, fruit_map.looks))
             fruit = fruit[(fruit.bunch >= 0) | (fruit.score >= self.stray_score)]
-        if self.card.thresholds.far:
+        if self.card.thresholds.far:  # only models of tree crops know of the ground and of a far row
+            fruit = fruit[~has_fallen(fruit, fruit_map)]
             fruit = fruit[~on_far_row(fruit, self.card.thresholds.far)]
         # What its labels did not teach, the model does not measure.
         if self.card.sizes == "box":
@@ -84,6 +86,8 @@ class CounterModel(ScoutedModel):
 
         def read_page(page: Pixels) -> Detections:
             fruit = decode_maps(self.counter(page), self.card.thresholds.fruit)
-            return snap_outlines(page, fruit) if self.card.sizes == "outline" else fruit
+            # Around lone fruit the strongest edges are often those of leaves.
+            snaps = self.card.sizes == "outline" and self.card.bunches
+            return snap_outlines(page, fruit) if snaps else fruit
 
         return read_patches(read_page, photo, cover)
