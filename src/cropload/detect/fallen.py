@@ -1,4 +1,4 @@
-"""Telling fallen fruit from the crop. The close look sees too little of the ground, but the scout does."""
+"""Telling fallen fruit from the crop, by the scout, which alone sees enough of the ground."""
 
 import cv2
 import numpy as np
