@@ -115,7 +115,8 @@ def perspective_sizes(
     rays = np.column_stack([slope, np.ones(len(slope))])
     depth = plane.depth_mm(rays, height_mm)
     xy_mm = (rays * depth[:, None] - plane.origin) @ plane.axes[:, :2]
-    return Sizes(xy_mm, *head_on_axes(ellipses, slope) * depth / focal_px, depth / focal_px)
+    length_mm, width_mm = head_on_axes(ellipses, slope) * depth / focal_px
+    return Sizes(xy_mm, length_mm, width_mm, depth / focal_px)
 
 
 def head_on_axes(ellipses: Floats, slope: Floats) -> Floats:
@@ -131,4 +132,5 @@ def head_on_axes(ellipses: Floats, slope: Floats) -> Floats:
     squares = length**2 + width**2 - (1 - squeeze) * radial_extent
     product = length * width * np.sqrt(squeeze)
     total, difference = np.sqrt(squares + 2 * product), np.sqrt(np.maximum(squares - 2 * product, 0))
-    return np.array([total + difference, total - difference]) / 2
+    axes: Floats = np.array([total + difference, total - difference]) / 2
+    return axes

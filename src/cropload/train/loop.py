@@ -7,11 +7,11 @@ from typing import Protocol
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from cropload.core.columns import Floats
-from cropload.io.atomic import replacing
+from cropload.io.atomic import write_bytes
 from cropload.train.crops import Crop
 from cropload.train.deeplab import DeepLab
 from cropload.train.examples import Example, Pool
@@ -136,8 +136,7 @@ def fit(
 
 
 def save_weights(path: Path, tensors: dict[str, Tensor]) -> None:
-    with replacing(path) as draft:
-        save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft)
+    write_bytes(path, save({name: tensor.contiguous() for name, tensor in tensors.items()}))
 
 
 def has_fast_bfloat16(device: str) -> bool:
