@@ -15,6 +15,11 @@ def box_iou(first: Floats, second: Floats) -> Floats:
     return iou
 
 
+def rotation(angle: float) -> Floats:
+    """The (2, 2) matrix that turns by `angle` radians, from +x towards +y."""
+    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
+
+
 def ellipse_boxes(ellipses: Floats) -> Floats:
     """The (N, 4) upright boxes around (N, 5) ellipses."""
     length, width, angle = ellipses[:, 2:].T

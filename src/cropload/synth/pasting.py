@@ -8,7 +8,7 @@ import numpy as np
 
 from cropload.core.columns import Bools, Floats, Pixels
 from cropload.core.masks import paint_outlines
-from cropload.core.shapes import mask_ellipse
+from cropload.core.shapes import mask_ellipse, rotation
 from cropload.core.types import FruitLabels
 from cropload.synth.textures import TEXTURE_PX, noise
 
@@ -116,8 +116,7 @@ def _posed(
     skin, scale = cutout.skin, diameter * WINDOW / SKIN_PX
     while scale < 0.6:
         skin, scale = np.asarray(cv2.resize(skin, None, None, 0.5, 0.5), np.float32), 2 * scale
-    turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    linear = scale * turn @ np.diag([stretch, rng.choice([-1, 1]) / stretch])
+    linear = scale * rotation(angle) @ np.diag([stretch, rng.choice([-1, 1]) / stretch])
     shift = (side - 1) / 2 - linear.sum(1) * (len(skin) - 1) / 2
     longer = stretch * np.sqrt(cutout.stretch)
     posed = np.asarray(cv2.warpAffine(skin, np.column_stack([linear, shift]), (side, side)), np.float32)

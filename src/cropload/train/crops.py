@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from cropload.core.columns import Bools, Floats, Pixels
+from cropload.core.shapes import rotation
 from cropload.train.examples import Example
 
 # Rows: brightness and two colour-difference axes.
@@ -48,10 +49,6 @@ class Crop:
         return cv2.warpAffine(grid, matrix, (cells, cells), flags=cv2.INTER_NEAREST) > 0
 
 
-def _turn(angle: float) -> Floats:
-    return np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-
-
 def cut_crop(
     example: Example,
     side: int,
@@ -82,7 +79,7 @@ def cut_crop(
     if rng.random() < (0.12 if upright else 0.35):
         angle += rng.integers(1, 4) * np.pi / 2
     stretch = np.exp(rng.normal(0, 0.05))
-    linear = scale * np.diag([stretch * rng.choice([-1, 1]), 1 / stretch]) @ _turn(angle)
+    linear = scale * np.diag([stretch * rng.choice([-1, 1]), 1 / stretch]) @ rotation(angle)
     shift = side / 2 - linear @ centre
     pixels = np.empty((side, side, 3), np.uint8)
     photo.draw(pixels, linear, shift)
@@ -94,7 +91,7 @@ def recolour(pixels: Pixels, rng: np.random.Generator) -> Pixels:
     hue = rng.uniform(-np.pi, np.pi) if rng.random() < 0.12 else rng.normal(0, 0.25 * strength)
     saturation = 0.0 if rng.random() < 0.04 else np.exp(rng.normal(0, 0.3 * strength))
     opponent = np.eye(3)
-    opponent[1:, 1:] = saturation * _turn(hue)
+    opponent[1:, 1:] = saturation * rotation(hue)
     gains = np.exp(rng.normal(0, 0.07 * strength, 3) + rng.normal(0, 0.25 * strength))
     if rng.random() < 0.08:
         gains *= rng.uniform(0.25, 0.6)

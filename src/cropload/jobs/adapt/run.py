@@ -11,7 +11,7 @@ import numpy as np
 from cropload.core.columns import Ints, Pixels
 from cropload.core.errors import InputError
 from cropload.io.atomic import write_bytes
-from cropload.io.output import PictureNames, output_folder, owning
+from cropload.io.output import PictureNames, output_folder
 from cropload.io.photos import SKIP_FILE, PhotoFile, find_photos, read_photo, write_image
 from cropload.jobs.adapt.photos import AdaptPhotos, copy_field, field_files
 from cropload.jobs.adapt.settings import AdaptSettings, OnStep
@@ -78,7 +78,7 @@ def adapt_model(
         crop=settings.crop,
     )
     left_out: list[str] = []
-    with owning(out, "adapt"), output_folder(out, "adapt", _RESULTS) as draft:
+    with output_folder(out, "adapt", _RESULTS) as draft:
         _claim(work, [photo.path for photos in given for photo in photos] + orchard, settings)
         on_step("Reading the photos", 0)
         photos = AdaptPhotos(given[0], given[1], given[2], copy_field(orchard, work / "field", left_out))
