@@ -10,4 +10,4 @@ Scheduler = Annotated[
         metavar="ADDRESS", help="Run on the workers of this Dask scheduler, such as tcp://node:8786."
     ),
 ]
-Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU (needs cropload\\[gpu]).")]
+Device = Annotated[str, Option(help="cpu, or cuda for an NVIDIA GPU (needs the gpu extra).")]
